@@ -1,0 +1,1 @@
+"""From people's picture files to network inputs. Nothing here needs TensorFlow."""
