@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Runs `tf-lenet COMMAND` in this clone's own .venv, which it makes or mends first when needed.
+# `./run.sh test` runs the tests. PYTHON chooses the interpreter for a new .venv.
+set -euo pipefail
+
+root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+venv=$root/.venv
+python=$venv/bin/python
+
+fail() {
+  echo "Error: $*" >&2
+  exit 1
+}
+
+# The extras that this call needs. Each is installed once, and has a stamp of its own.
+extras=(base)
+case "${1:-}" in
+  test) extras+=(dev) ;;
+  export) extras+=(export) ;;
+  sweep) [[ "$*" != *--scheduler* ]] || extras+=(cluster) ;;
+esac
+if command -v nvidia-smi >/dev/null && [[ -e /dev/nvidiactl || -e /dev/dxg ]]; then
+  extras+=(gpu)
+fi
+
+# A stamp is written last, and names all that the install depends on. So an interrupted install,
+# changed dependencies and a moved clone all leave it missing or wrong.
+stamp="$root $(cat "$root/setup.cfg" "$root/pyproject.toml" | cksum)"
+
+installed() {
+  [[ -x $python && -f $venv/stamp-$1 && $(<"$venv/stamp-$1") == "$stamp" ]]
+}
+
+make_venv() {
+  local candidate
+  for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
+    if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      "$candidate" -m venv --clear "$venv" ||
+        fail "$candidate cannot make $venv. On Debian or Ubuntu, install python3-venv."
+      return
+    fi
+  done
+  fail "tf-lenet needs Python 3.11 or newer, but found: $("${PYTHON:-python3}" -V 2>&1 || true)." \
+    "Install one, or name it: PYTHON=python3.12 ./run.sh ..."
+}
+
+install() {
+  local extra=$1 target=$root
+  installed "$extra" && return # Another call did it while this one waited.
+  # After an interruption, a package may be half there; only a fresh start is sure to mend that.
+  if [[ -e $venv/installing || ! -x $python || $(cat "$venv/stamp-base" 2>/dev/null) != "$root "* ]]; then
+    make_venv
+  fi
+  [[ $extra == base ]] || target="${root}[$extra]"
+  echo "Installing tf-lenet ($extra) in $venv. This takes a minute or two, once."
+  touch "$venv/installing"
+  "$python" -m pip install --quiet --disable-pip-version-check --editable "$target" ||
+    fail "The install failed; pip says why above. Run the same command to try again."
+  echo "$stamp" | tee "$venv/stamp-$extra" >"$venv/stamp-base"
+  rm "$venv/installing"
+}
+
+for extra in "${extras[@]}"; do
+  if ! installed "$extra" || [[ -e $venv/installing ]]; then
+    [[ -w $root ]] || fail "Cannot make $venv: $root is read-only. Use: pip install $root"
+    (
+      if command -v flock >/dev/null; then flock 9; fi
+      [[ ! -e $venv/installing ]] || rm -f "$venv"/stamp-*
+      install "$extra"
+    ) 9<"$root/setup.cfg" >&2
+  fi
+done
+
+if [[ ${1:-} == test ]]; then
+  cd "$root"
+  exec "$python" -m pytest --numprocesses=2 "${@:2}"
+fi
+# -P: a file in the caller's folder, such as keras.py, must not stand in for a library.
+exec "$python" -P -m tf_lenet "$@"

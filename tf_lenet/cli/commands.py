@@ -1,0 +1,163 @@
+"""One function to a command. Each imports only its own job, and returns a status if it can fail."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from absl.flags import FlagValues
+
+from tf_lenet.cli import tables
+from tf_lenet.descriptions import recipe_files
+from tf_lenet.descriptions.data import NO_DATA
+from tf_lenet.errors import LenetError
+from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
+
+if TYPE_CHECKING:
+    from tf_lenet.files.datasets import Dataset
+    from tf_lenet.jobs.model import Model
+
+
+def train(flags: FlagValues) -> None:
+    from tf_lenet.jobs.train import print_to_stderr, train
+
+    settings = flags.flag_values_dict()
+    del settings["json"], settings["show"]
+    model = train(**settings, report=print_to_stderr if flags.json else print)
+    if flags.json:
+        print(json.dumps(msgspec.to_builtins(model.record)))
+    folder = Path(flags.checkpoint_dir).expanduser()
+    _show(flags, [folder / "sample.png", folder / "training.png"])
+
+
+def evaluate(flags: FlagValues) -> None:
+    from tf_lenet.jobs.evaluate import evaluate
+
+    model = _load(flags)
+    data = model.dataset(flags.dataset, flags.data_dir)
+    _print(flags, evaluate(model, data, _path(flags.logits)), tables.evaluation)
+
+
+def parity(flags: FlagValues) -> int:
+    model = _load(flags)
+    from tf_lenet.jobs.parity import parity
+
+    result = parity(model, _data_if_any(flags, model))
+    _print(flags, result, tables.parity)
+    return not result["ok"]
+
+
+def predict(flags: FlagValues, *paths: str) -> int:
+    if not paths:
+        raise LenetError("Give predict some picture files or folders.")
+    from tf_lenet.jobs.predict import predict
+
+    model = _load(flags)
+    failed, read = False, []
+    for reading in predict(model, paths):
+        if reading.error and not flags.json:
+            print(f"Error: {reading.file}: {reading.error}", file=sys.stderr)
+        else:
+            _print(flags, reading.as_json(), tables.reading)
+        failed |= bool(reading.error)
+        read += [reading] if flags.plot and not reading.error else []
+    if read:
+        from tf_lenet.jobs.plot import plot_readings
+
+        plot_readings(model, read, path := Path(flags.plot).expanduser())
+        _show(flags, [path])
+    return failed
+
+
+def export(flags: FlagValues) -> None:
+    from tf_lenet.jobs.export import export, plan_export
+
+    format, path = plan_export(flags.format, flags.output, flags.force)
+    _print(flags, export(_load(flags, assume=False), format, path), tables.export)
+
+
+def summary(flags: FlagValues) -> None:
+    from tf_lenet.jobs.summary import of_checkpoint, of_recipe, summarise
+
+    if flags.recipe and not flags.checkpoint:
+        architecture = of_recipe(flags.recipe, flags.dataset, flags.data_dir)
+    else:
+        recorded = of_checkpoint(flags.checkpoint or DEFAULT_CHECKPOINT)
+        architecture = recorded or _load(flags, assume=False).architecture
+    _print(flags, summarise(architecture), tables.summary)
+
+
+def plot(flags: FlagValues) -> None:
+    from tf_lenet.jobs.plot import plot
+
+    model = _load(flags)
+    paths = plot(
+        model, _data_if_any(flags, model), Path(flags.output).expanduser(), _path(flags.image)
+    )
+    _print(flags, {"files": list(map(str, paths))}, lambda result: "\n".join(result["files"]))
+    _show(flags, paths)
+
+
+def recipes(flags: FlagValues, *names: str) -> None:
+    if len(names) > 1:
+        raise LenetError("Give one recipe's name, or none.")
+    if names:
+        recipe = recipe_files.load_recipe(names[0])
+        _print(flags, msgspec.to_builtins(recipe), lambda _: recipe_files.recipe_as_toml(recipe))
+    else:
+        about = {n: recipe_files.load_recipe(n).description for n in recipe_files.built_in_names()}
+        _print(flags, about, lambda _: tables.table(["Recipe", ""], list(about.items()), left=2))
+
+
+def sweep(flags: FlagValues) -> int:
+    from tf_lenet.jobs.sweep import sweep
+
+    result = sweep(
+        flags.recipe,
+        flags.vary,
+        flags.seeds,
+        Path(flags.output).expanduser(),
+        changes=recipe_files.flag_changes(
+            flags.steps, flags.epochs, flags.batch_size, flags.learning_rate
+        ),
+        engine=flags.engine or "v1",
+        device=flags.device,
+        dataset=flags.dataset,
+        data_dir=flags.data_dir,
+        scheduler=flags.scheduler,
+    )
+    _print(flags, result, tables.sweep)
+    return bool(result["failed"])
+
+
+def _load(flags: FlagValues, assume: bool = True) -> "Model":
+    from tf_lenet.jobs.restore import load
+
+    keys = ("engine", "device", "recipe", "pixels", "dataset", "data_dir", "copy")
+    given = {key: flags[key].value for key in keys if key in flags and flags[key].value is not None}
+    return load(flags.checkpoint or DEFAULT_CHECKPOINT, **given, assume=assume)
+
+
+def _data_if_any(flags: FlagValues, model: "Model") -> "Dataset | None":
+    return None if flags.dataset == NO_DATA else model.dataset(flags.dataset, flags.data_dir)
+
+
+def _path(text: str | None) -> Path | None:
+    return None if text is None else Path(text).expanduser()
+
+
+def _print(flags: FlagValues, result: Any, as_text: Callable[[Any], str]) -> None:
+    if flags.json:
+        # NaN and Infinity are not JSON, so they become null.
+        print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
+    else:
+        print(as_text(result))
+
+
+def _show(flags: FlagValues, paths: list[Path]) -> None:
+    if flags.show:
+        from tf_lenet.plots.window import show
+
+        show(paths)

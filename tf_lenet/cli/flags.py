@@ -1,0 +1,191 @@
+"""Each command's flags. This file is all that --help and a mistyped flag need."""
+
+import difflib
+import textwrap
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from absl import flags
+
+from tf_lenet.errors import LenetError
+
+
+class Flag(NamedTuple):
+    define: Callable[..., Any]
+    help: str
+    default: Any = None
+    choices: tuple[str, ...] = ()
+
+
+class Command(NamedTuple):
+    help: str
+    flags: dict[str, Flag]
+    operands: str = ""
+
+
+def text(help: str, default: str | None = None) -> Flag:
+    return Flag(flags.DEFINE_string, help, default)
+
+
+def whole(help: str, default: int | None = None) -> Flag:
+    return Flag(flags.DEFINE_integer, help, default)
+
+
+def switch(help: str) -> Flag:
+    return Flag(flags.DEFINE_boolean, help, False)
+
+
+def choice(help: str, *choices: str, default: str | None = None) -> Flag:
+    return Flag(flags.DEFINE_enum, help, default, choices)
+
+
+JSON = {"json": switch("Print JSON, and nothing else, on stdout.")}
+DEVICE = {
+    "device": choice("auto takes a GPU if there is one.", "auto", "cpu", "gpu", default="auto")
+}
+ENGINE = {"engine": choice("The engine (default: v1).", "v1", "keras")}
+SHOW = {"show": switch("Open the pictures in windows as well.")}
+DATA = {
+    "dataset": text(
+        "mnist, fashion_mnist, kmnist, emnist/letters, cifar10, ... (default: its own)."
+    ),
+    "data_dir": text("A folder with the data set's four IDX files."),
+}
+LENGTH = {
+    "steps": whole("Train for this many steps."),
+    "epochs": whole("Train for this many epochs."),
+    "batch_size": whole("Examples in a step."),
+    "learning_rate": Flag(flags.DEFINE_float, "The peak learning rate."),
+}
+CHECKPOINT = {
+    "checkpoint": text(
+        "A prefix, any of its files, its folder, or `pretrained`"
+        " (default: checkpoints/LeNet-5.ckpt)."
+    ),
+    **DATA,
+    "pixels": text("With no run record: 0..1, -1..1, 0..255 or MEAN,STD. See also --dataset=none."),
+    "recipe": text("With no run record and no .meta: the recipe that describes the network."),
+    "copy": whole("With no run record: which network to take, where the graph holds several."),
+    **DEVICE,
+}
+
+COMMANDS = {
+    "train": Command(
+        "Train a recipe, test it and save it.",
+        {
+            "recipe": text("A name from `recipes`, or a TOML file (default: blog)."),
+            **ENGINE,
+            "seed": whole("Decides the weights, batches, dropout and distortions (default: 1)."),
+            "checkpoint_dir": text("Where the run is saved.", "checkpoints"),
+            **DATA,
+            **LENGTH,
+            "resume": switch("Carry on with the interrupted run in --checkpoint_dir."),
+            "save_every": Flag(flags.DEFINE_float, "Seconds between saves along the way.", 15),
+            "towers": whole("Parts to split each batch into, 1 to 8 (default: by the cores)."),
+            **DEVICE,
+            **SHOW,
+            **JSON,
+        },
+    ),
+    "evaluate": Command(
+        "Score a checkpoint on the whole test set.",
+        {**CHECKPOINT, **ENGINE, "logits": text("Also save the logits in this .npy file."), **JSON},
+    ),
+    "parity": Command("Compare the v1 graph with its Keras twin.", CHECKPOINT | JSON),
+    "predict": Command(
+        "Read the digits in picture files.",
+        {
+            **CHECKPOINT,
+            **ENGINE,
+            "plot": text("Draw what was found in the first 12 files, in this PNG file."),
+            **SHOW,
+            **JSON,
+        },
+        "FILE|FOLDER...",
+    ),
+    "export": Command(
+        "Write a checkpoint in another format, and check it there.",
+        {
+            **CHECKPOINT,
+            "format": choice("Default: by --output.", "keras", "saved_model", "tflite", "onnx"),
+            "output": text("The file or folder to write (default: LeNet-5.keras, and so on)."),
+            "force": switch("Replace --output if it exists."),
+            **JSON,
+        },
+    ),
+    "summary": Command(
+        "Print the layer table of a recipe or a checkpoint.",
+        {
+            **CHECKPOINT,
+            "recipe": text("A name from `recipes`, or a TOML file."),
+            **JSON,
+        },
+    ),
+    "plot": Command(
+        "Draw a checkpoint's curves, mistakes, filters and feature maps.",
+        {
+            **CHECKPOINT,
+            **ENGINE,
+            "output": text("The folder for the pictures.", "plots"),
+            "image": text("A picture file for the feature maps (default: the first test image)."),
+            **SHOW,
+            **JSON,
+        },
+    ),
+    "recipes": Command("List the recipes, or print one as TOML to copy and edit.", JSON, "[NAME]"),
+    "sweep": Command(
+        "Train recipes x settings x seeds, and rank them on validation data.",
+        {
+            "recipe": Flag(flags.DEFINE_list, "Names or TOML files, with commas between.", "blog"),
+            "vary": Flag(flags.DEFINE_multi_string, "KEY=V1,V2 for a recipe key. Repeatable.", []),
+            "seeds": whole("Train each with seeds 1 to this.", 3),
+            "output": text("The folder for the runs, the CSV and the plot.", "sweep"),
+            "scheduler": text("A Dask scheduler's address (default: a process per core here)."),
+            **ENGINE,
+            **DATA,
+            **LENGTH,
+            **DEVICE,
+            **JSON,
+        },
+    ),
+}
+
+
+def parse(name: str, arguments: list[str]) -> tuple[flags.FlagValues, list[str]]:
+    """The command's flags, apart from absl's global ones, and its other arguments."""
+    values = flags.FlagValues()
+    for key, flag in COMMANDS[name].flags.items():
+        choices = [flag.choices] if flag.choices else []
+        flag.define(key, flag.default, *choices, flag.help, flag_values=values)
+    try:
+        _, *operands = values([name, *arguments])
+    except flags.UnrecognizedFlagError as error:
+        hint = suggestion(error.flagname, [f"--{key}" for key in COMMANDS[name].flags])
+        raise LenetError(f"{name} has no flag --{error.flagname}. {hint}") from None
+    except flags.Error as error:
+        raise LenetError(f"{error}. See `{name} --help`.") from None
+    if operands and not COMMANDS[name].operands:
+        raise LenetError(f"{name} takes only flags, not {operands[0]}. See `{name} --help`.")
+    if empty := [key for key in values if values[key].value == ""]:
+        raise LenetError(f"--{empty[0]} needs a value.")
+    return values, operands
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {close[0]}?" if close else "See --help."
+
+
+def usage(name: str | None) -> str:
+    if name is None:
+        lines = [f"  {name:<10}{command.help}" for name, command in COMMANDS.items()]
+        ending = "`tf-lenet COMMAND --help` lists a command's flags."
+        return "\n".join(["Usage: tf-lenet COMMAND [--flag=value ...]", "", *lines, "", ending])
+    command = COMMANDS[name]
+    lines = [f"Usage: tf-lenet {name} [--flag=value ...] {command.operands}", "", command.help, ""]
+    for key, flag in command.flags.items():
+        choices = f"{'|'.join(flag.choices)}. " if flag.choices else ""
+        default = f" Default: {flag.default}." if flag.default else ""
+        described = f"  --{key:<16}{choices}{flag.help}{default}"
+        lines += textwrap.wrap(described, 100, subsequent_indent=" " * 20)
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What a network and its training are: frozen, typed, and free of TensorFlow and NumPy."""

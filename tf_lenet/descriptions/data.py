@@ -1,0 +1,29 @@
+"""What a model needs to remember about its data set."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tf_lenet.descriptions.layers import Shape
+
+# Digits are looked for in pictures; objects may be mirrored; symbols are neither.
+Kind = Literal["digits", "objects", "symbols"]
+NO_DATA = "none"  # As a data set's name: the model is of data that we do not have.
+
+
+class DataInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    image_shape: Shape
+    class_names: tuple[str, ...]
+    kind: Kind = "symbols"
+    background: float | None = None  # The border's level in 0..1; None if it is not plain.
+    folder: str | None = None  # Where its IDX files were, if it came from --data_dir.
+    fingerprint: tuple[str, ...] = ()  # Of the training images and labels, then the test ones.
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_names)
+
+
+def numbered(classes: int) -> tuple[str, ...]:
+    return tuple(map(str, range(classes)))

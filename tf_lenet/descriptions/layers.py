@@ -1,0 +1,231 @@
+"""The layer types. Each knows its output shape, its weights and its cost, and computes nothing."""
+
+import math
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+from tf_lenet.errors import LenetError
+
+Shape = tuple[int, ...]  # Of one example: (height, width, channels), or (units,) once flat.
+Count = Annotated[int, Meta(ge=1)]
+# One number for a square, or (height, width). As tuple[Count, Count], it would crash msgspec 0.23.
+Pair = Count | Annotated[tuple[Count, ...], Meta(min_length=2, max_length=2)]
+Real = Annotated[float, Meta(ge=-1e30, le=1e30)]  # The bounds keep out nan and inf.
+Padding = Literal["same", "valid"]
+# None of these ever decreases, so max pooling may run before them; v1/fast_blocks.py relies on it.
+ActivationName = Literal[
+    "none", "relu", "relu6", "leaky_relu", "elu", "selu",
+    "sigmoid", "tanh", "scaled_tanh", "softplus", "softsign",
+]  # fmt: skip
+
+
+class Weight(NamedTuple):
+    """One stored array. Its name is the same in both engines and in the Python API."""
+
+    name: str
+    shape: Shape
+    role: Literal["conv", "dense", "bias", "scale", "shift", "mean", "variance"]
+    fan_in: float = 0
+    fan_out: float = 0
+
+    @property
+    def trainable(self) -> bool:
+        return self.role not in ("mean", "variance")
+
+
+def pair(value: Pair) -> tuple[int, int]:
+    return (value, value) if isinstance(value, int) else (value[0], value[1])
+
+
+def show_shape(shape: Shape) -> str:
+    return "x".join(map(str, shape))
+
+
+def _maps(shape: Shape) -> Shape:
+    if len(shape) != 3:
+        raise LenetError("it needs feature maps, but its input is flat; put it before the flatten")
+    return shape
+
+
+def _units(shape: Shape) -> int:
+    if len(shape) != 1:
+        raise LenetError(f"its input is {show_shape(shape)}; put a flatten layer before it")
+    return shape[0]
+
+
+def _slide(shape: Shape, window: Pair, stride: Pair, padding: Padding) -> Shape:
+    """How many places a window takes, down and across, by TensorFlow's padding rules."""
+    sides = _maps(shape)[:2]
+    if any(size > side for size, side in zip(pair(window), sides, strict=True)):
+        raise LenetError(
+            f"its {show_shape(pair(window))} kernel is larger than its {show_shape(sides)} input"
+        )
+    return tuple(
+        math.ceil((side if padding == "same" else side - size + 1) / step)
+        for side, size, step in zip(sides, pair(window), pair(stride), strict=True)
+    )
+
+
+class BaseLayer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
+    """Any layer may end in an activation."""
+
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z", max_length=40)]
+    activation: ActivationName = "none"
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def weights(self, shape: Shape) -> list[Weight]:
+        return []
+
+    def multiply_adds(self, shape: Shape) -> int:
+        """Per example: each kernel entry is used once at each place of the output."""
+        kernels = [w for w in self.weights(shape) if w.role in ("conv", "dense")]
+        return sum(math.prod(w.shape) for w in kernels) * math.prod(self.output_shape(shape)[:-1])
+
+
+class Pad(BaseLayer, frozen=True, kw_only=True, tag="pad"):
+    """Centres smaller maps in a field of zeros of this size."""
+
+    size: Pair
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (*map(max, pair(self.size), _maps(shape)[:2]), shape[2])
+
+    def margins(self, shape: Shape) -> list[tuple[int, int]]:
+        """(top, bottom) and (left, right)."""
+        extras = [new - old for new, old in zip(self.output_shape(shape), shape, strict=True)]
+        return [(extra // 2, extra - extra // 2) for extra in extras[:2]]
+
+
+class Rescale(BaseLayer, frozen=True, kw_only=True, tag="rescale"):
+    scale: Real = 1.0
+    offset: Real = 0.0
+
+
+class Conv(BaseLayer, frozen=True, kw_only=True, tag="conv"):
+    """With `connections`, each filter reads only the input maps listed for it."""
+
+    filters: Count
+    kernel: Pair
+    stride: Pair = 1
+    padding: Padding = "valid"
+    bias: bool = True
+    connections: tuple[tuple[Annotated[int, Meta(ge=0)], ...], ...] = ()
+
+    def output_shape(self, shape: Shape) -> Shape:
+        places = _slide(shape, self.kernel, self.stride, self.padding)
+        if self.connections and len(self.connections) != self.filters:
+            raise LenetError(f"`connections` needs a list for each of its {self.filters} filters")
+        for maps in self.connections:
+            if not maps or max(maps) >= shape[2] or len(set(maps)) < len(maps):
+                raise LenetError(
+                    f"`connections` has {list(maps)}; list distinct maps from 0 to {shape[2] - 1}"
+                )
+        return (*places, self.filters)
+
+    def weights(self, shape: Shape) -> list[Weight]:
+        # A sparse layer stores one kernel for each connection, and nothing for the absent ones.
+        links = (sum(map(len, self.connections)),) if self.connections else (shape[2], self.filters)
+        size = (*pair(self.kernel), *links)
+        entries = math.prod(size)
+        kernel = Weight(f"w_{self.name}", size, "conv", entries / self.filters, entries / shape[2])
+        return [kernel, Weight(f"b_{self.name}", (self.filters,), "bias")][: 1 + self.bias]
+
+
+class Pool(BaseLayer, frozen=True, kw_only=True):
+    size: Pair = 2
+    stride: Pair | None = None  # None: the same as size.
+    padding: Padding = "valid"
+
+    @property
+    def step(self) -> tuple[int, int]:
+        return pair(self.stride or self.size)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (*_slide(shape, self.size, self.step, self.padding), shape[2])
+
+
+class MaxPool(Pool, frozen=True, kw_only=True, tag="max_pool"):
+    pass
+
+
+class AveragePool(Pool, frozen=True, kw_only=True, tag="average_pool"):
+    pass
+
+
+class Subsample(Pool, frozen=True, kw_only=True, tag="subsample"):
+    """The 1998 paper's pooling: each block's sum, then a trained coefficient and bias per map."""
+
+    def weights(self, shape: Shape) -> list[Weight]:
+        return [
+            Weight(f"w_{self.name}", shape[2:], "conv", math.prod(pair(self.size)), 1),
+            Weight(f"b_{self.name}", shape[2:], "bias"),
+        ]
+
+
+class BatchNorm(BaseLayer, frozen=True, kw_only=True, tag="batch_norm"):
+    momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.9
+    epsilon: Annotated[float, Meta(ge=2e-5, le=1)] = 1e-3  # cuDNN takes nothing much smaller.
+
+    def weights(self, shape: Shape) -> list[Weight]:
+        return [
+            Weight(f"{role}_{self.name}", shape[-1:], role)
+            for role in ("scale", "shift", "mean", "variance")
+        ]
+
+
+class Activation(BaseLayer, frozen=True, kw_only=True, tag="activation"):
+    """An activation that stands alone."""
+
+
+class LeakyRelu(BaseLayer, frozen=True, kw_only=True, tag="leaky_relu"):
+    """For a slope other than the 0.2 of the activation of that name."""
+
+    slope: Annotated[float, Meta(ge=0, le=1)]
+
+
+class Flatten(BaseLayer, frozen=True, kw_only=True, tag="flatten"):
+    def output_shape(self, shape: Shape) -> Shape:
+        return (math.prod(shape),)
+
+
+class Dense(BaseLayer, frozen=True, kw_only=True, tag="dense"):
+    units: Count | Literal["classes"] = "classes"
+    bias: bool = True
+
+    def output_shape(self, shape: Shape) -> Shape:
+        _units(shape)
+        return (int(self.units),)  # Architecture has put a number in place of "classes".
+
+    def weights(self, shape: Shape) -> list[Weight]:
+        inputs, units = shape[0], int(self.units)
+        kernel = Weight(f"w_{self.name}", (inputs, units), "dense", inputs, units)
+        return [kernel, Weight(f"b_{self.name}", (units,), "bias")][: 1 + self.bias]
+
+
+class Dropout(BaseLayer, frozen=True, kw_only=True, tag="dropout"):
+    keep_prob: Annotated[float, Meta(gt=0, le=1)] = 0.5
+
+
+class Rbf(BaseLayer, frozen=True, kw_only=True, tag="rbf"):
+    """The 1998 output: minus the squared distance to a fixed 7x12 bitmap of each digit."""
+
+    def output_shape(self, shape: Shape) -> Shape:
+        if _units(shape) != 84:
+            raise LenetError(f"its 7x12 bitmaps need 84 inputs, not {shape[0]}")
+        return (10,)
+
+    def multiply_adds(self, shape: Shape) -> int:
+        return 84 * 10
+
+
+Layer = (
+    Pad | Rescale | Conv | MaxPool | AveragePool | Subsample | BatchNorm
+    | Activation | LeakyRelu | Flatten | Dense | Dropout | Rbf
+)  # fmt: skip

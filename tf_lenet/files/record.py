@@ -1,0 +1,75 @@
+"""run.json: all that is needed to understand, use, repeat or resume a run."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import msgspec
+
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.data import DataInfo
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.errors import LenetError
+
+# Every later release must open every format: see tests/fixtures/format_1.
+FORMAT_VERSION = 1
+
+Row = dict[str, int | float]
+
+
+class RunRecord(msgspec.Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    recipe: str
+    dataset: str
+    engine: str
+    seed: int
+    device: str
+    towers: int
+    parameters: int
+    finished: bool = False
+    steps: int = 0
+    examples: int = 0
+    train_seconds: float = 0.0
+    test_accuracy: float | None = None
+    test_top5_accuracy: float | None = None
+    test_loss: float | None = None
+    validation_accuracy: float | None = None
+    validation_top5_accuracy: float | None = None
+    validation_loss: float | None = None
+    versions: dict[str, str]
+    settings: Recipe  # The whole recipe, as it was run.
+    data: DataInfo
+    history: list[Row] = []
+    epoch_sums: dict[str, float] = {}  # The running totals of an unfinished epoch.
+    sha256: dict[str, str] = {}  # Of the checkpoint's files, by suffix.
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture.build(self.settings.layers, self.data.image_shape, self.data.classes)
+
+    def to_json(self) -> bytes:
+        return json.dumps(msgspec.to_builtins(self), indent=1).encode() + b"\n"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def parse_record(data: bytes, path: Path) -> RunRecord:
+    try:
+        table = json.loads(data)
+        version = table.get("format_version") if isinstance(table, dict) else None
+        if version == FORMAT_VERSION:
+            return msgspec.convert(table, RunRecord)
+        problem = "it states no known format_version"
+    except (ValueError, msgspec.ValidationError) as error:
+        version, problem = None, str(error)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise LenetError(
+            f"{path} has format {version}, newer than this release's {FORMAT_VERSION}."
+            " Upgrade tf-lenet to open it."
+        )
+    raise LenetError(
+        f"{path} is damaged, or is not a run record: {problem}."
+        " Move it away to open the checkpoint without it."
+    )

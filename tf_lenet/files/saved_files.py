@@ -1,0 +1,81 @@
+"""A checkpoint's files read into memory, checked, with the run record if that belongs to them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tf_lenet.errors import LenetError
+from tf_lenet.files.checkpoint_files import RECORD_FILE, files_of, locate
+from tf_lenet.files.impostors import name_impostor
+from tf_lenet.files.record import RunRecord, digest, parse_record
+from tf_lenet.files.writing import Files
+
+MAX_BYTES = 2_000_000_000
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class SavedFiles:
+    prefix: Path
+    files: Files  # By suffix.
+    record: RunRecord | None
+
+    @property
+    def contents(self) -> str:
+        if self.record is None:
+            return f"{self.prefix} has no run record."
+        stage = "" if self.record.finished else f", unfinished at step {self.record.steps}"
+        return f"{self.prefix} holds {self.record.recipe} on {self.record.dataset}{stage}."
+
+
+def open_checkpoint(checkpoint: str | os.PathLike[str]) -> SavedFiles:
+    # A training may replace the files while they are read. Two equal reads rule out a mix.
+    for _ in range(ATTEMPTS):
+        try:
+            if (contents := _read(checkpoint)) == _read(checkpoint):
+                return _check(*contents)
+        except FileNotFoundError:
+            continue
+    raise LenetError(f"The files of {checkpoint} keep changing. Try again.")
+
+
+def _read(checkpoint: str | os.PathLike[str]) -> tuple[Path, Files, bytes | None]:
+    prefix = locate(checkpoint)
+    paths, record = files_of(prefix), prefix.parent / RECORD_FILE
+    if sum(path.stat().st_size for path in paths.values()) > MAX_BYTES:
+        raise LenetError(f"{prefix} is larger than the limit of {MAX_BYTES:,} bytes.")
+    files = {suffix: path.read_bytes() for suffix, path in paths.items()}
+    return prefix, files, record.read_bytes() if record.is_file() else None
+
+
+def _check(prefix: Path, files: Files, record_data: bytes | None) -> SavedFiles:
+    if "" in files and ".index" in files:
+        # Both formats share the prefix. We never write the single file, so beside a run record
+        # it is what the user copied in; otherwise TensorFlow prefers the other.
+        files = {k: v for k, v in files.items() if k == ".meta" or (k == "") == bool(record_data)}
+    for suffix, data in files.items():
+        if impostor := name_impostor(data[:200]):
+            raise LenetError(f"{prefix}{suffix} is {impostor}.")
+    if "" not in files:
+        _check_shards(prefix, files)
+    if record_data is None:
+        return SavedFiles(prefix, files, None)
+
+    record = parse_record(record_data, prefix.parent / RECORD_FILE)
+    differing = [key for key, data in files.items() if digest(data) != record.sha256.get(key)]
+    shards = [suffix for suffix in files if suffix.startswith(".data")]
+    if "" in files or (".index" in differing and any(shard in differing for shard in shards)):
+        return SavedFiles(prefix, files, None)  # Other files were copied here; the record is stale.
+    if damaged := [suffix for suffix in differing if suffix in record.sha256]:
+        raise LenetError(
+            f"{prefix}{damaged[0]} is damaged, cut short or from another checkpoint:"
+            f" it fails the checksum in {RECORD_FILE}."
+        )
+    return SavedFiles(prefix, files, record)
+
+
+def _check_shards(prefix: Path, files: Files) -> None:
+    count = max((int(suffix[-5:]) for suffix in files if suffix.startswith(".data")), default=1)
+    for shard in range(count):
+        if (suffix := f".data-{shard:05}-of-{count:05}") not in files:
+            raise LenetError(f"The checkpoint is incomplete: {prefix}{suffix} is missing.")

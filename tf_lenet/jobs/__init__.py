@@ -1,0 +1,1 @@
+"""What the commands do. Each job checks its input before it imports TensorFlow."""

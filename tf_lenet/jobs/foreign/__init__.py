@@ -1,0 +1,1 @@
+"""Checkpoints with no run record: reading the network from their graph, and proving it."""

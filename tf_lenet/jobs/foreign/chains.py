@@ -1,0 +1,120 @@
+"""Finds each network in a saved graph, as a chain of ops from its images to its logits."""
+
+from typing import NamedTuple
+
+import tensorflow.compat.v1 as tf
+
+from tf_lenet.errors import LenetError
+from tf_lenet.jobs.foreign.saved_graph import PIPELINE_OPS, PLACEHOLDER_OPS, SavedGraph, node_name
+
+# Ops that take logits. The network ends where the nearest of them begins.
+READS_LOGITS = {
+    "Softmax", "LogSoftmax", "ArgMax", "InTopK", "InTopKV2",
+    "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits",
+}  # fmt: skip
+ADDS = {"Add", "AddV2", "BiasAdd"}
+# Every op that the reader turns into a layer with weights, or names in its refusal.
+WEIGHTED = {"Conv2D", "MatMul", "DepthwiseConv2dNative", "Conv3D", "BatchMatMulV2", "Einsum"}
+
+
+class Link(NamedTuple):
+    """One op of a chain. Dropout and a hand-made leaky ReLU, which take several, count as one."""
+
+    op: str
+    node: tf.NodeDef  # The op that gives the output.
+    source: str  # The tensor that it transforms.
+    operands: list[str]  # Its other inputs, which do not depend on the images.
+
+    @property
+    def output(self) -> str:
+        return f"{self.node.name}:0"
+
+
+class ChainFinder:
+    def __init__(self, graph: SavedGraph) -> None:
+        self.graph = graph
+
+    def last_layers(self) -> list[tf.NodeDef]:
+        """The weighted ops that feed no other: one for each copy of a network in the graph."""
+        graph = self.graph
+        feeds_a_layer: set[str] = set()
+        for name in reversed(graph.order):
+            users = graph.consumers[name]
+            if any(user.name in feeds_a_layer or self._is_layer(user) for user in users):
+                feeds_a_layer.add(name)
+        return [
+            n for n in graph.nodes.values() if self._is_layer(n) and n.name not in feeds_a_layer
+        ]
+
+    def chain(self, last_layer: tf.NodeDef) -> list[Link]:
+        links: list[Link] = []
+        tensor = self._logits(last_layer)
+        while (node := self.graph.node(tensor)).op not in PLACEHOLDER_OPS | PIPELINE_OPS:
+            links.append(self._link(node))
+            tensor = links[-1].source
+        return links[::-1]
+
+    def _is_layer(self, node: tf.NodeDef) -> bool:
+        if node.op not in WEIGHTED or len(node.input) < 2:
+            return False
+        backward = "gradient" in node.name.lower() and "_grad" in node.name
+        data, kernel = map(node_name, node.input[:2])
+        graph = self.graph
+        return (
+            not backward
+            and data in graph.from_input
+            and kernel in graph.from_variables
+            and kernel not in graph.from_input
+        )
+
+    def _logits(self, last_layer: tf.NodeDef) -> str:
+        for node, source in self.graph.followers(last_layer):
+            if node.op in READS_LOGITS:
+                return f"{source.name}:0"
+        # Nothing scores this network, so it ends with the last layer's bias.
+        users = self.graph.consumers[last_layer.name]
+        return f"{next((user for user in users if user.op in ADDS), last_layer).name}:0"
+
+    def _link(self, node: tf.NodeDef) -> Link:
+        if source := self._dropout_source(node):
+            return Link("Dropout", node, source, [])
+        carried, operands = self._split_inputs(node)
+        if node.op == "Maximum" and len(carried) == 2:
+            for plain, scaled in carried, carried[::-1]:
+                product = self.graph.node(scaled)
+                source, slope = self._split_inputs(product)
+                if product.op == "Mul" and source == [plain]:
+                    return Link("LeakyMaximum", node, plain, slope)
+        if node.op == "Merge":  # Name what the tf.cond holds, such as batch norm while training.
+            node = self.graph.node(self.graph.through_identities(node.input[0]))
+            raise LenetError(f"its graph has the op {node.op} inside a tf.cond, which we lack")
+        if len(carried) != 1:
+            raise LenetError(
+                f"its graph is not a plain chain of layers: the op {node.op} ({node.name}) joins"
+                " several branches"
+            )
+        return Link(node.op, node, carried[0], operands)
+
+    def _split_inputs(self, node: tf.NodeDef) -> tuple[list[str], list[str]]:
+        """Those that carry the images' values, and the others."""
+        inputs = self.graph.inputs(node)
+        carried = [tensor for tensor in inputs if node_name(tensor) in self.graph.from_input]
+        return carried, [tensor for tensor in inputs if tensor not in carried]
+
+    def _dropout_source(self, node: tf.NodeDef) -> str | None:
+        """What goes into the dropout that `node` ends, in any TensorFlow 1 version's spelling."""
+        graph = self.graph
+        if node.op == "Merge":  # tf.cond(training, dropout, identity), as tf.layers.dropout has it.
+            ends = [graph.through_identities(tensor) for tensor in graph.inputs(node)]
+            starts = [self._dropout_source(graph.node(end)) or end for end in ends]
+            switches = [graph.node(graph.through_identities(start)) for start in starts]
+            sources = {graph.inputs(s)[0] if s.op == "Switch" else None for s in switches}
+            return sources.pop() if len(sources) == 1 and starts != ends else None
+        carried, others = self._split_inputs(node)
+        masked = any(node_name(tensor) in graph.from_random for tensor in others)
+        if node.op in ("Mul", "Select", "SelectV2") and len(carried) == 1 and masked:
+            scaled = graph.node(carried[0])
+            source, _ = self._split_inputs(scaled)
+            if scaled.op in ("Mul", "RealDiv", "Div") and len(source) == 1:
+                return source[0]
+        return None

@@ -1,0 +1,67 @@
+"""Chooses among the networks in one graph, as when a notebook cell was run twice."""
+
+import numpy as np
+
+from tf_lenet.arrays import Arrays
+from tf_lenet.errors import LenetError
+from tf_lenet.jobs.foreign.chains import ChainFinder
+from tf_lenet.jobs.foreign.running import OriginalNetwork
+from tf_lenet.jobs.foreign.saved_graph import VARIABLE_OPS, SavedGraph
+
+
+def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> OriginalNetwork:
+    finder = ChainFinder(graph)
+    # Scripts also build one network twice on the same variables, to train it and to test it.
+    copies: dict[frozenset[str], list[str]] = {}
+    for node in finder.last_layers():
+        own = frozenset(n for n in graph.upstream(node) if graph.nodes[n].op in VARIABLE_OPS)
+        copies.setdefault(own, []).append(node.name)
+    if not copies:
+        raise LenetError("its graph has no convolution or dense layer that reads images")
+
+    candidates = list(copies)
+    if copy is not None:
+        if not 1 <= copy <= len(copies):
+            raise LenetError(f"it holds {len(copies)} network(s), so --copy={copy} names none")
+        candidates = [candidates[copy - 1]]
+    elif len(copies) > 1:
+        evidence = [_trained(graph, own, variables) for own in copies]
+        candidates = [own for own, e in zip(copies, evidence, strict=True) if e == max(evidence)]
+    if len(candidates) > 1:
+        choices = "; ".join(
+            f"--copy={number} ends in {ends[0]}" for number, ends in enumerate(copies.values(), 1)
+        )
+        raise LenetError(
+            f"its graph holds {len(copies)} networks, and it cannot be told which was trained."
+            f" Choose one: {choices}"
+        )
+
+    *others, first = reversed(copies[candidates[0]])
+    for name in others:  # The one for testing comes later, and has fewer training-only ops.
+        try:
+            return OriginalNetwork(graph, finder.chain(graph.nodes[name]), variables)
+        except LenetError:
+            continue
+    return OriginalNetwork(graph, finder.chain(graph.nodes[first]), variables)
+
+
+def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
+    """Whether a copy's variables show signs of training, by the surest sign that there is."""
+    saved = [graph.saved_name(graph.nodes[name]) for name in own]
+    moments = [variables[key] for name in saved if (key := f"{name}/Adam") in variables]
+    if moments:
+        return any(moment.any() for moment in moments)
+
+    def starts_constant(name: str) -> bool:
+        assigns = [user for user in graph.consumers[name] if user.op.startswith("Assign")]
+        return bool(assigns) and graph.node(assigns[0].input[1]).op in ("Const", "Fill")
+
+    biases = [
+        value
+        for name, key in zip(own, saved, strict=True)
+        if (value := variables.get(key, np.zeros(0))).ndim == 1 and value.size > 1
+        if starts_constant(name)
+    ]
+    if biases:
+        return any(np.ptp(bias) > 0 for bias in biases)
+    return any("Apply" in user.op for name in own for user in graph.consumers[name])

@@ -1,0 +1,31 @@
+"""The --pixels flag: how a foreign model's training script scaled its images."""
+
+import math
+from typing import NamedTuple
+
+from tf_lenet.errors import LenetError
+
+
+class Scaling(NamedTuple):
+    """The model takes scale * pixel + offset, for a pixel in 0..1."""
+
+    text: str
+    scale: float
+    offset: float
+
+
+def parse_pixels(text: str) -> Scaling:
+    try:
+        if ".." in text:
+            low, high = map(float, text.split(".."))
+            scale, offset = high - low, low
+        else:
+            mean, deviation = map(float, text.split(","))
+            if mean > 1 or deviation > 1:  # Pixels in 0..1 have neither: these are of 0..255.
+                mean, deviation = mean / 255, deviation / 255
+            scale, offset = 1 / deviation, -mean / deviation
+    except (ValueError, ZeroDivisionError):
+        scale = offset = math.nan
+    if not (scale and math.isfinite(scale + offset)):
+        raise LenetError(f"--pixels must be like 0..1, -1..1, 0..255 or MEAN,STD; not {text}.")
+    return Scaling(text, scale, offset)

@@ -1,0 +1,130 @@
+"""`parity`: the v1 engine against the Keras twin, forward and through 20 optimiser steps."""
+
+import collections
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from tf_lenet.arrays import Array, Arrays
+from tf_lenet.descriptions.recipe import Recipe, Schedule
+from tf_lenet.descriptions.recipe_files import load_recipe
+from tf_lenet.files.datasets import Dataset
+from tf_lenet.jobs.engines import make_engine
+from tf_lenet.jobs.model import Model
+from tf_lenet.maths.engine import Engine
+from tf_lenet.maths.plan import Planner
+from tf_lenet.maths.state import peak_rate, update_rules
+from tf_lenet.maths.towers import choose_towers
+
+STEPS = 20
+LAYER_IMAGES = 64
+# In a larger batch, nearly every step has some maximum or ReLU that rounding tips the other way.
+MAX_BATCH = 60
+
+# Each is a share of the tensor's largest value; see docs/parity.md.
+FORWARD_TOLERANCE = 1e-5
+LOSS_TOLERANCE = 1e-5
+GRADIENT_TOLERANCE = 1e-4
+UPDATE_TOLERANCE = 1e-2  # A share of the learning rate.
+# A gradient this far below the step's largest is mostly rounding, like a bias's before batch norm.
+GRADIENT_FLOOR = 1e-2
+
+
+class Check(NamedTuple):
+    name: str
+    difference: float  # The median, where there is one for each step.
+    worst: float
+    tolerance: float
+
+    @property
+    def ok(self) -> bool:
+        return self.difference <= self.tolerance
+
+
+def parity(model: Model, data: Dataset | None) -> dict[str, Any]:
+    """A checkpoint with no run record is stepped as the blog steps; with no data, on noise."""
+    recipe = parity_recipe(model.record.settings if model.record else load_recipe("blog"))
+    v1, twin = (
+        make_engine(name, model.architecture, model.weights, model.device)
+        for name in ("v1", "keras")
+    )
+    data = data or _noise(model)
+    checks = compare_forward(v1, twin, data)
+    towers = choose_towers(recipe, model.architecture, model.device)
+    planner = Planner(recipe, model.architecture, data, seed=0)
+    for engine in v1, twin:
+        engine.start_training(recipe, planner.images, planner.labels, towers)
+    checks += compare_steps(v1, twin, planner)
+    return {
+        "ok": all(check.ok for check in checks),
+        "checks": [check._asdict() | {"ok": check.ok} for check in checks],
+    }
+
+
+def parity_recipe(recipe: Recipe) -> Recipe:
+    """At its peak rate throughout: a schedule would begin with steps too small to show anything."""
+    return replace(recipe, batch_size=min(recipe.batch_size, MAX_BATCH), schedule=Schedule())
+
+
+def compare_forward(v1: Engine, twin: Engine, data: Dataset) -> list[Check]:
+    ours, theirs = (engine.activations(data.test_images[:LAYER_IMAGES]) for engine in (v1, twin))
+    pairs = {f"layer {name}": (ours[name], theirs[name]) for name in ours}
+    pairs["test set logits"] = v1.logits(data.test_images), twin.logits(data.test_images)
+    differences = {name: _gap(a, b) / max(_largest(a), 1) for name, (a, b) in pairs.items()}
+    return [Check(name, gap, gap, FORWARD_TOLERANCE) for name, gap in differences.items()]
+
+
+def compare_steps(v1: Engine, twin: Engine, planner: Planner) -> list[Check]:
+    """Each step starts both from v1's state: left to run freely, rounding alone parts them."""
+    recipe = planner.recipe
+    rules = update_rules(v1.architecture, recipe.optimizer)
+    gaps: dict[tuple[str, float], list[float]] = collections.defaultdict(list)
+    for step in range(STEPS):
+        twin.set_state(v1.get_state())
+        plan = planner.plan(step, 1)
+        ours, theirs = v1.run_steps(plan, gradients=True), twin.run_steps(plan, gradients=True)
+        loss_gap = _gap(ours.losses, theirs.losses) / max(_largest(ours.losses), 1)
+        gaps["loss", LOSS_TOLERANCE].append(loss_gap)
+
+        floor = GRADIENT_FLOOR * max(*map(_largest, ours.gradients.values()), 1e-30)
+        for name, gradient in ours.gradients.items():
+            gap = _gap(gradient, theirs.gradients[name]) / max(_largest(gradient), floor)
+            gaps[f"gradient {name}", GRADIENT_TOLERANCE].append(gap)
+
+        our_state, their_state = v1.get_state(), twin.get_state()
+        for weight in v1.architecture.weights:
+            name = weight.name
+            if weight.trainable:
+                settled = _settled(ours.gradients, theirs.gradients, name)
+                gap = _gap(our_state[name] * settled, their_state[name] * settled)
+                gap /= peak_rate(recipe.optimizer, rules[name])
+                gaps[f"update {name}", UPDATE_TOLERANCE].append(gap)
+            else:
+                gap = _gap(our_state[name], their_state[name]) / max(_largest(our_state[name]), 1)
+                gaps[f"update {name}", FORWARD_TOLERANCE].append(gap)
+    return [
+        Check(name, float(np.median(values)), float(np.max(values)), tolerance)
+        for (name, tolerance), values in gaps.items()
+    ]
+
+
+def _settled(ours: Arrays, theirs: Arrays, name: str) -> Array:
+    """Where a gradient is more than its own rounding. Adam turns any other into a full step."""
+    settled: Array = np.abs(ours[name] - theirs[name]) <= 1e-2 * np.abs(ours[name])
+    return settled
+
+
+def _gap(ours: Array, theirs: Array) -> float:
+    return _largest(ours - theirs)
+
+
+def _largest(array: Array) -> float:
+    return float(np.abs(array).max())
+
+
+def _noise(model: Model) -> Dataset:
+    random, count = np.random.default_rng(0), STEPS * MAX_BATCH
+    images = random.integers(0, 256, (count, *model.data.image_shape), np.uint8)
+    labels = random.integers(0, model.data.classes, count)
+    return Dataset(model.data, images, labels, images, labels)

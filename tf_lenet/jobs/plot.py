@@ -1,0 +1,77 @@
+"""`plot`: every picture that a checkpoint allows."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from tf_lenet.descriptions.layers import Conv
+from tf_lenet.errors import LenetError
+from tf_lenet.files.datasets import Dataset
+from tf_lenet.files.writing import replace_file
+from tf_lenet.jobs.model import Model
+from tf_lenet.jobs.predict import Reading, network_inputs
+from tf_lenet.maths import metrics
+from tf_lenet.maths.lecun import wiring
+from tf_lenet.pictures.files import read_picture
+from tf_lenet.plots import insides, results, training
+
+MAX_READINGS = 12
+
+log = logging.getLogger(__name__)
+
+
+def plot(model: Model, data: Dataset | None, folder: Path, image: Path | None) -> list[Path]:
+    names, pictures = model.data.class_names, {}
+    shown = data.test_images[0] if data else None
+    if image:
+        try:
+            shown = network_inputs(model, read_picture(image))[0][1]
+        except LenetError as error:
+            raise LenetError(f"{image}: {error}") from None
+
+    if model.record and model.record.history:
+        pictures["training.png"] = training.curves(model.record)
+    else:
+        log.info("There are no training curves without a run record.")
+    if data:
+        logits, labels = model.logits(data.test_images), data.test_labels
+        pictures["confusion.png"] = results.confusion(metrics.confusion(logits, labels), names)
+        probabilities = metrics.softmax(logits)
+        pictures["mistakes.png"] = results.mistakes(data.test_images, labels, probabilities, names)
+    else:
+        log.info("There is no confusion matrix and there are no mistakes without a data set.")
+
+    kernels = {}
+    for stage in model.architecture.stages:
+        if isinstance(layer := stage.layer, Conv):
+            kernel = model.weights[f"w_{layer.name}"]
+            if layer.connections:
+                kernel = np.tensordot(kernel, wiring(layer.connections, stage.input_shape[2]), 1)
+            kernels[layer.name] = kernel
+    if kernels:
+        pictures["filters.png"] = insides.filters(kernels)
+    if shown is not None:
+        outputs = {name: batch[0] for name, batch in model.activations(shown).items()}
+        pictures["feature_maps.png"] = insides.feature_maps(
+            model.architecture, shown, outputs, names
+        )
+
+    for name, png in pictures.items():
+        replace_file(folder / name, png)
+    return [folder / name for name in pictures]
+
+
+def plot_readings(model: Model, readings: list[Reading], path: Path) -> None:
+    """For `predict --plot`."""
+    files = [
+        results.ReadPicture(
+            f"{reading.file.name}: {''.join(reading.answers)}",
+            read_picture(reading.file),
+            reading.boxes,
+            reading.seen,
+            reading.probabilities,
+        )
+        for reading in readings[:MAX_READINGS]
+    ]
+    replace_file(path, results.readings(files, model.data.class_names))

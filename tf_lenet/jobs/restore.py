@@ -1,0 +1,60 @@
+"""Any checkpoint to a model: ours by its run record, and anyone else's by its graph."""
+
+import logging
+import os
+
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.errors import LenetError
+from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
+from tf_lenet.files.saved_files import open_checkpoint
+from tf_lenet.jobs.engines import check_engine
+from tf_lenet.jobs.foreign.pixels import parse_pixels
+from tf_lenet.jobs.model import Model
+from tf_lenet.runtime import choose_device
+
+log = logging.getLogger(__name__)
+
+
+def load(
+    checkpoint: str | os.PathLike[str] = DEFAULT_CHECKPOINT,
+    *,
+    engine: str = "v1",
+    device: str = "auto",
+    recipe: RecipeSource | None = None,
+    pixels: str | None = None,
+    dataset: str | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+    copy: int | None = None,
+    assume: bool = True,
+) -> Model:
+    """Restores a prefix, any of its files, its folder, or "pretrained".
+
+    The arguments from `recipe` on are for a checkpoint with no run record, and are the flags of
+    the same names. Such a model is taken to be of MNIST with pixels 0..1; with `assume=False` and
+    no `pixels`, it takes just what its original graph took.
+    """
+    check_engine(engine)
+    saved = open_checkpoint(checkpoint)
+    record = saved.record
+    if record and (recipe, pixels, copy) != (None, None, None):
+        raise LenetError(
+            f"{saved.prefix} has a run record ({record.recipe} on {record.dataset}); --recipe,"
+            " --pixels and --copy are only for checkpoints without one."
+        )
+    scaling = None if pixels is None else parse_pixels(pixels)
+    settings = None if recipe is None else load_recipe(recipe)
+    place = choose_device(device)
+
+    if record:
+        from tf_lenet.jobs.checkpoint import read_state
+
+        state = read_state(saved, record)
+        model = Model(record.architecture, state, record.data, record, engine, place)
+        log.info("%s", saved.contents)
+    else:
+        from tf_lenet.jobs.foreign.adopt import adopt
+
+        parts = adopt(saved, settings, scaling, dataset, data_dir, copy, assume)
+        model = Model(*parts, None, engine, place)
+    log.info("Device: %s.", place)
+    return model

@@ -1,0 +1,57 @@
+"""All the files of a run, made in memory: checkpoint, record, history and pictures."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import tensorflow.compat.v1 as tf
+
+from tf_lenet.files.checkpoint_files import PREFIX, RECORD_FILE, STATE_FILE, state_text
+from tf_lenet.files.record import Row, digest
+from tf_lenet.files.writing import Files, as_csv
+from tf_lenet.jobs.checkpoint import CheckpointWriter
+from tf_lenet.jobs.training_loop import TrainingLoop
+
+
+class RunFiles:
+    def __init__(self, loop: TrainingLoop) -> None:
+        self._loop = loop
+
+    @functools.cached_property
+    def _writer(self) -> CheckpointWriter:
+        return CheckpointWriter(self._loop.record.settings, self._loop.record.architecture)
+
+    def files(self) -> Files:
+        """The run as it stands now."""
+        record = self._loop.record
+        checkpoint = self._writer.files(self._loop.state())
+        record.sha256 = {suffix: digest(data) for suffix, data in checkpoint.items()}
+        return {PREFIX + suffix: data for suffix, data in checkpoint.items()} | {
+            STATE_FILE: state_text(PREFIX),
+            RECORD_FILE: record.to_json(),
+            "history.csv": as_csv(record.history),
+            "events.out.tfevents.lenet": tensorboard_events(record.history),
+        }
+
+    def pictures(self) -> Files:
+        from tf_lenet.plots import training
+
+        data, first = self._loop.dataset, self._loop.rows.start
+        class_name = data.info.class_names[data.train_labels[first]]
+        return {
+            "sample.png": training.sample(data.train_images[first], class_name),
+            "training.png": training.curves(self._loop.record),
+        }
+
+
+def tensorboard_events(history: list[Row]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        with tf.Graph().as_default(), tf.summary.FileWriter(folder) as writer:
+            for row in history:
+                values = [
+                    tf.Summary.Value(tag=key.replace("_", "/", 1), simple_value=value)
+                    for key, value in row.items()
+                    if key not in ("epoch", "step", "examples")
+                ]
+                writer.add_summary(tf.Summary(value=values), row["step"])
+        return next(Path(folder).iterdir()).read_bytes()

@@ -1,0 +1,52 @@
+"""`summary`: a network's layer table."""
+
+import logging
+import math
+from typing import Any
+
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.recipe_files import load_recipe
+from tf_lenet.files import datasets
+from tf_lenet.files.saved_files import open_checkpoint
+
+FLOAT_BYTES = 4
+
+log = logging.getLogger(__name__)
+
+
+def of_recipe(source: str, dataset: str | None, data_dir: str | None) -> Architecture:
+    recipe = load_recipe(source)
+    if data_dir:
+        info = datasets.load_dataset(dataset, data_dir).info
+        return recipe.architecture(info.image_shape, info.classes)
+    shape, class_names = datasets.describe(dataset or recipe.dataset)
+    return recipe.architecture(shape, len(class_names))
+
+
+def of_checkpoint(checkpoint: str) -> Architecture | None:
+    """From the run record, without TensorFlow. None if there is no record."""
+    saved = open_checkpoint(checkpoint)
+    if saved.record is None:
+        return None
+    log.info("%s", saved.contents)
+    return saved.record.architecture
+
+
+def summarise(architecture: Architecture) -> dict[str, Any]:
+    """Multiply-adds and output sizes are for one example."""
+    layers = [
+        {
+            "name": stage.layer.name,
+            "type": stage.layer.type,
+            "activation": stage.layer.activation,
+            "input_shape": stage.input_shape,
+            "output_shape": stage.output_shape,
+            "parameters": stage.parameters,
+            "multiply_adds": stage.multiply_adds,
+            "weight_bytes": FLOAT_BYTES * sum(math.prod(w.shape) for w in stage.weights),
+            "output_bytes": FLOAT_BYTES * math.prod(stage.output_shape),
+        }
+        for stage in architecture.stages
+    ]
+    totals = ("parameters", "multiply_adds", "weight_bytes", "output_bytes")
+    return {key: sum(layer[key] for layer in layers) for key in totals} | {"layers": layers}

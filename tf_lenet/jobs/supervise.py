@@ -1,0 +1,128 @@
+"""Runs a training loop for a person: progress, saves along the way, and a safe stop."""
+
+import contextlib
+import math
+import shlex
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from tqdm import tqdm
+
+from tf_lenet.errors import LenetError
+from tf_lenet.files.checkpoint_files import PREFIX
+from tf_lenet.files.record import Row
+from tf_lenet.files.run_folder import RunFolder
+from tf_lenet.jobs.run_files import RunFiles
+from tf_lenet.jobs.training_loop import TrainingLoop
+
+Report = Callable[[str], None]
+
+
+def supervise(
+    loop: TrainingLoop, folder: RunFolder | None, save_every: float, report: Report | None
+) -> None:
+    record, run_files = loop.record, RunFiles(loop)
+    bar = tqdm(
+        total=loop.planner.total_steps,
+        initial=record.steps,
+        unit="step",
+        leave=False,
+        disable=not (report and sys.stderr.isatty()),
+    )
+
+    def say(line: str) -> None:
+        if report:
+            with bar.external_write_mode():
+                report(line)
+
+    def resume_command(place: RunFolder) -> str:
+        return f"train --resume --checkpoint_dir={shlex.quote(str(place.path))}"
+
+    with bar, _noting_signals() if folder else contextlib.nullcontext([]) as signals:
+        for line in _introduction(loop):
+            say(line)
+        if folder and not record.steps and folder.unfinished():
+            shelf = RunFolder(folder.shelve_unfinished())
+            say(
+                f"An interrupted run is kept in {shelf.path}. To finish it: {resume_command(shelf)}"
+            )
+
+        last_save = time.monotonic()
+        while not loop.done and not signals:
+            row = loop.advance()
+            bar.update(record.steps - bar.n)
+            if row:
+                say(_describe(row))
+            if folder and time.monotonic() - last_save >= save_every:
+                folder.save_unfinished(record.steps, run_files.files())
+                last_save = time.monotonic()
+        bar.close()
+
+        if folder and not loop.done:
+            folder.save_unfinished(record.steps, run_files.files())
+            say(f"Stopped and saved at step {record.steps}. To go on: {resume_command(folder)}")
+        else:
+            loop.finish()
+            if record.validation_accuracy is not None:
+                say(f"Validation accuracy: {record.validation_accuracy:.4f}")
+            say(f"Test accuracy: {record.test_accuracy:.4f}")
+            say(f"Training: {record.train_seconds:.2f} s for {record.examples:,} examples")
+        if folder and loop.done:
+            files = run_files.files()
+            folder.save_unfinished(
+                record.steps, files
+            )  # Should the next line fail, --resume mends it.
+            if kept := folder.publish(files | run_files.pictures()):
+                say(f"The earlier run is kept in {kept}")
+            say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
+    if not loop.done:
+        signal.raise_signal(signals[0])  # Now it has its usual effect, such as KeyboardInterrupt.
+        raise LenetError(f"The training was stopped at step {record.steps}.")
+
+
+@contextlib.contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """Meanwhile Ctrl-C and SIGTERM are only added to the list."""
+    noted: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {
+        number: signal.signal(number, lambda number, _: noted.append(number))
+        for number in ((signal.SIGINT, signal.SIGTERM) if in_main_thread else ())
+    }
+    try:
+        yield noted
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _introduction(loop: TrainingLoop) -> Iterator[str]:
+    record, data = loop.record, loop.dataset
+    yield (
+        f"{f'Resuming at step {record.steps}' if record.steps else 'Training'}: {record.recipe}"
+        f" ({record.parameters:,} parameters) on {record.dataset}; {record.engine} engine,"
+        f" device {loop.engine.device}, towers {record.towers}, seed {record.seed}"
+    )
+    sizes = {
+        "Training": len(loop.rows),
+        "Validation": loop.rows.start,
+        "Test": len(data.test_labels),
+    }
+    for split, size in sizes.items():
+        pixels, classes = math.prod(data.info.image_shape), data.info.classes
+        yield f"{split + ':':<11} images {(size, pixels)}, labels {(size, classes)}"
+
+
+def _describe(row: Row) -> str:
+    if "epoch" not in row:
+        return f"Step {row['step']:>4}: training accuracy {row['batch_accuracy']:.4f}"
+    scores = [
+        f"{split} loss {row[f'{split}_loss']:.4f}, top-1 {row[f'{split}_accuracy']:.4f},"
+        f" top-5 {row[f'{split}_top5_accuracy']:.4f}"
+        for split in ("train", "validation", "test")
+        if f"{split}_loss" in row
+    ]
+    return f"Epoch {row['epoch']:>2}: {'; '.join(scores)}"

@@ -1,0 +1,106 @@
+"""`train`: one run, from its settings to its folder."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.descriptions.recipe_files import (
+    RecipeSource,
+    change_recipe,
+    flag_changes,
+    load_recipe,
+)
+from tf_lenet.errors import LenetError
+from tf_lenet.files import datasets
+from tf_lenet.files.checkpoint_files import DEFAULT_FOLDER
+from tf_lenet.files.run_folder import RunFolder
+from tf_lenet.jobs.engines import check_engine
+from tf_lenet.jobs.model import Model
+from tf_lenet.jobs.resume import check_no_conflict, open_unfinished
+from tf_lenet.runtime import choose_device
+
+Folder = str | os.PathLike[str]
+DEFAULT_SEED = 1
+
+
+def print_to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def train(
+    recipe: RecipeSource | None = None,
+    *,
+    engine: str | None = None,
+    seed: int | None = None,
+    checkpoint_dir: Folder | None = DEFAULT_FOLDER,
+    dataset: str | None = None,
+    data_dir: Folder | None = None,
+    steps: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    resume: bool = False,
+    device: str = "auto",
+    towers: int | None = None,
+    save_every: float = 15,
+    report: Callable[[str], None] | None = print_to_stderr,
+) -> Model:
+    """Trains a recipe (default: "blog", on the v1 engine, with seed 1) and returns the model.
+
+    The arguments are the flags of `tf-lenet train`. With `checkpoint_dir=None` nothing is written.
+    `report` receives each line of output; with None there is none.
+    """
+    started = time.perf_counter()
+    changes = flag_changes(steps, epochs, batch_size, learning_rate)
+    check_engine(engine or "v1")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise LenetError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
+    settings = None if resume else change_recipe(load_recipe(recipe or "blog"), changes)
+
+    with contextlib.ExitStack() as stack:
+        folder = None
+        if checkpoint_dir is not None:
+            folder = stack.enter_context(RunFolder(Path(checkpoint_dir).expanduser()))
+        if settings:
+            data = load_training_data([settings], dataset, data_dir)
+        elif folder:
+            saved, record = open_unfinished(folder)
+            choices = {"engine": engine, "seed": seed, "dataset": dataset, "towers": towers}
+            check_no_conflict(record, recipe, changes, choices)
+            data = datasets.load_again(record.data, data_dir)
+        else:
+            raise LenetError("There is nothing to resume without a checkpoint_dir.")
+
+        place = choose_device(device)
+        from tf_lenet.jobs.checkpoint import read_state
+        from tf_lenet.jobs.supervise import supervise
+        from tf_lenet.jobs.training_loop import TrainingLoop, new_record
+
+        if settings:
+            seed = DEFAULT_SEED if seed is None else seed
+            record = new_record(settings, data, engine or "v1", seed, place, towers)
+        loop = TrainingLoop(record, data, place, None if settings else read_state(saved, record))
+        supervise(loop, folder, save_every, report)
+
+    if report:
+        report(f"Time taken: {time.perf_counter() - started:.1f} s, testing and saving included")
+    return Model(record.architecture, loop.state(), record.data, record, record.engine, place)
+
+
+def load_training_data(
+    recipes: list[Recipe], dataset: str | None, data_dir: Folder | None
+) -> datasets.Dataset:
+    """The data asked for, or else the recipes' own. Every recipe is checked to fit it."""
+    if data_dir is None:
+        dataset = dataset or recipes[0].dataset
+        shape, class_names = datasets.describe(dataset)
+        for recipe in recipes:  # Before any download.
+            recipe.architecture(shape, len(class_names))
+    data = datasets.load_dataset(dataset, data_dir)
+    for recipe in recipes:
+        recipe.architecture(data.info.image_shape, data.info.classes)
+    return data

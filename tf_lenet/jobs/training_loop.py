@@ -1,0 +1,166 @@
+"""The one training loop: it drives either engine, and keeps the run record up to date."""
+
+import importlib.metadata
+import math
+import platform
+import time
+
+import numpy as np
+
+from tf_lenet import __version__
+from tf_lenet.arrays import Array, Arrays
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.errors import LenetError
+from tf_lenet.files.datasets import Dataset
+from tf_lenet.files.record import Row, RunRecord
+from tf_lenet.jobs.engines import make_engine
+from tf_lenet.maths import metrics
+from tf_lenet.maths.plan import Planner
+from tf_lenet.maths.state import initial_weights
+from tf_lenet.maths.towers import choose_towers
+from tf_lenet.runtime import Device
+
+REPORT_EVERY = 100  # Steps, as in the blog, where a run is not counted in epochs.
+# A stretch of steps is about a quarter of a second's work, so that Ctrl-C is answered soon.
+STRETCH_MULTIPLY_ADDS = 5e9
+
+
+def new_record(
+    recipe: Recipe, dataset: Dataset, engine: str, seed: int, device: Device, towers: int | None
+) -> RunRecord:
+    import tensorflow as tf
+
+    architecture = recipe.architecture(dataset.info.image_shape, dataset.info.classes)
+    return RunRecord(
+        recipe=recipe.name,
+        dataset=dataset.info.name,
+        engine=engine,
+        seed=seed,
+        device=device,
+        towers=choose_towers(recipe, architecture, device, towers),
+        parameters=architecture.parameters,
+        versions={
+            "tf_lenet": __version__,
+            "python": platform.python_version(),
+            "tensorflow": tf.__version__,
+            "keras": importlib.metadata.version("keras"),
+            "numpy": np.__version__,
+        },
+        settings=recipe,
+        data=dataset.info,
+    )
+
+
+class TrainingLoop:
+    """Call `advance` until `done`, then `finish`. Given a state, it carries on from the record."""
+
+    def __init__(
+        self, record: RunRecord, dataset: Dataset, device: Device, state: Arrays | None = None
+    ) -> None:
+        self.record, self.dataset = record, dataset
+        recipe, architecture = record.settings, record.architecture
+        self.planner = Planner(recipe, architecture, dataset, record.seed)
+        self.rows = self.planner.rows
+        step_cost = recipe.batch_size * (architecture.multiply_adds + architecture.activations)
+        self._stretch = math.ceil(STRETCH_MULTIPLY_ADDS / step_cost)
+
+        weights = state or initial_weights(architecture, recipe.start, record.seed)
+        self.engine = make_engine(record.engine, architecture, weights, device)
+        self.engine.start_training(recipe, self.planner.images, self.planner.labels, record.towers)
+        if state:
+            self.engine.set_state(state)
+        self._began: float | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.record.steps >= self.planner.total_steps
+
+    def advance(self) -> Row | None:
+        """Runs a stretch of steps. Returns the history's new row, if it has one."""
+        record, by_epoch = self.record, self.record.settings.epochs is not None
+        self._began = self._began or time.perf_counter() - record.train_seconds
+        row = None
+        if not by_epoch and record.steps % REPORT_EVERY == 0:
+            row = self._batch_report()
+
+        report_at = self._next_report()
+        count = min(report_at - record.steps, self._stretch, REPORT_EVERY)
+        plan = self.planner.plan(record.steps, count)
+        steps = self.engine.run_steps(plan)
+        if not np.isfinite(steps.losses).all():
+            raise self._diverged(record.steps + int(np.isfinite(steps.losses).argmin()))
+        record.steps += count
+        record.examples = record.steps * record.settings.batch_size
+
+        if by_epoch:
+            self._add_to_epoch(plan["rows"].ravel(), np.concatenate(steps.logits))
+            row = self._epoch_report() if record.steps == report_at else None
+        if row:
+            record.history.append(row)
+        record.train_seconds = time.perf_counter() - self._began
+        return row
+
+    def finish(self) -> None:
+        for split in ["test", "validation"] if self.rows.start else ["test"]:
+            for key, value in self._score(split).items():
+                setattr(self.record, key, value)
+        self.record.finished = True
+
+    def state(self) -> Arrays:
+        state = self.engine.get_state()
+        if not all(np.isfinite(array).all() for array in state.values()):
+            raise self._diverged(self.record.steps)
+        return state
+
+    def _next_report(self) -> int:
+        recipe, step = self.record.settings, self.record.steps
+        if recipe.epochs is None:
+            return min((step // REPORT_EVERY + 1) * REPORT_EVERY, self.planner.total_steps)
+        epoch = self.record.examples // len(self.rows) + 1
+        return math.ceil(epoch * len(self.rows) / recipe.batch_size)
+
+    def _batch_report(self) -> Row:
+        """The blog's report: the coming batch, before its step, with dropout off."""
+        rows = self.planner.batches(self.record.steps, 1)[0]
+        scores = self._scores(self.dataset.train_images[rows], self.dataset.train_labels[rows])
+        return {"step": self.record.steps, "examples": self.record.examples} | {
+            f"batch_{key}": value for key, value in scores.items()
+        }
+
+    def _add_to_epoch(self, rows: Array, logits: Array) -> None:
+        sums = self.record.epoch_sums
+        scores = metrics.score(logits, self.planner.labels[rows]) | {"count": 1}
+        for key, mean in scores.items():
+            sums[key] = sums.get(key, 0) + mean * len(rows)
+
+    def _epoch_report(self) -> Row:
+        record = self.record
+        sums, record.epoch_sums = record.epoch_sums, {}
+        count = sums.pop("count")
+        return {
+            "epoch": record.examples // len(self.rows),
+            "step": record.steps,
+            "examples": record.examples,
+            **{f"train_{key}": total / count for key, total in sums.items()},
+            **self._score("validation" if self.rows.start else "test"),
+        }
+
+    def _score(self, split: str) -> Row:
+        data, held_out = self.dataset, slice(self.rows.start)
+        if split == "test":
+            scores = self._scores(data.test_images, data.test_labels)
+        else:
+            scores = self._scores(data.train_images[held_out], data.train_labels[held_out])
+        return {f"{split}_{key}": value for key, value in scores.items()}
+
+    def _scores(self, images: Array, labels: Array) -> dict[str, float]:
+        logits = self.engine.logits(images)
+        if not np.isfinite(logits).all():
+            raise self._diverged(self.record.steps)
+        return metrics.score(logits, labels)
+
+    def _diverged(self, step: int) -> LenetError:
+        return LenetError(
+            f"The loss became NaN or infinite at step {step}, so the run has stopped and replaced"
+            f" nothing. Try a --learning_rate below {self.record.settings.optimizer.learning_rate:g}."
+        )

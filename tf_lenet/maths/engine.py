@@ -1,0 +1,68 @@
+"""What the jobs ask of an engine. An engine computes; it touches no files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from tf_lenet.arrays import Array, Arrays, as_floats
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.runtime import Device, cores
+
+# Activations in one chunk of images: on a CPU, few enough to stay in the cache.
+CHUNK_ACTIVATIONS = {"cpu": 1_000_000, "gpu": 50_000_000}
+
+
+class Steps(NamedTuple):
+    losses: Array  # [steps], each before its update.
+    logits: Array  # [steps, batch, classes], with dropout on.
+    gradients: Arrays  # Of the last step, if asked for.
+
+
+class Engine(ABC):
+    def __init__(self, architecture: Architecture, device: Device) -> None:
+        self.architecture = architecture
+        self.device = device
+
+    @abstractmethod
+    def get_state(self) -> Arrays:
+        """The weights and, once training has started, the optimiser's slots and the step."""
+
+    @abstractmethod
+    def set_state(self, state: Arrays) -> None:
+        """Sets those parts of the state that are given."""
+
+    @abstractmethod
+    def start_training(self, recipe: Recipe, images: Array, labels: Array, towers: int) -> None:
+        """Takes the training file (uint8 images) onto the device, and makes a fresh optimiser."""
+
+    @abstractmethod
+    def run_steps(self, plan: Arrays, gradients: bool = False) -> Steps:
+        """Runs the training steps of a plan from `Planner`."""
+
+    @abstractmethod
+    def activations(self, images: Array) -> Arrays:
+        """Each layer's output, by the layer's name, with dropout off."""
+
+    @abstractmethod
+    def _scorer(self) -> Callable[[Array], Array]:
+        """A function from a chunk of float images to logits, which threads may call at once."""
+
+    def logits(self, images: Array) -> Array:
+        """Scores any number of images in chunks, so that working memory does not grow."""
+        score = self._scorer()
+        size = max(1, CHUNK_ACTIVATIONS[self.device] // self.architecture.activations)
+        logits = np.empty((len(images), self.architecture.classes), np.float32)
+
+        def score_chunk(start: int) -> None:
+            logits[start : start + size] = score(as_floats(images[start : start + size]))
+
+        if 0 < len(images) <= size:
+            score_chunk(0)
+        else:
+            with ThreadPoolExecutor(cores()) as pool:
+                list(pool.map(score_chunk, range(0, len(images), size)))
+        return logits

@@ -1,0 +1,91 @@
+"""European 1s, 7s and 9s, made by drawing on MNIST's American ones.
+
+MNIST has hardly any 1 with a long upstroke, 7 with a bar, or 9 with a hooked tail, and a network
+that has never seen them misreads much of the world's handwriting.
+"""
+
+import numpy as np
+
+from tf_lenet.arrays import Array, as_floats
+
+# How often each is drawn on, against the recipe's rate. The made 9s are the least like real ones.
+SHARES = {1: 1.0, 7: 1.0, 9: 0.6}
+
+
+def european_versions(images: Array, labels: Array, random: np.random.Generator) -> Array:
+    """A version of each image [N, height, width, 1]; those of other digits are unchanged."""
+    versions = images.copy()
+    threes = np.flatnonzero(labels == 3)
+    for digit, draw in (1, _add_upstroke), (7, _add_bar), (9, _close_top):
+        rows = np.flatnonzero(labels == digit)
+        sources = random.choice(threes, len(rows)) if digit == 9 else rows
+        ink = as_floats(images[sources, ..., 0])
+        distance = draw(_Digits(ink, random))
+        pen = random.uniform(1.5, 2.8, (len(ink), 1, 1))
+        drawn = np.maximum(ink, np.clip(pen / 2 + 0.5 - distance, 0, 1))
+        versions[rows, ..., 0] = np.round(_centred(drawn) * 255)
+    return versions
+
+
+class _Digits:
+    """Measurements of images [N, height, width], each shaped [N, 1, 1] to broadcast over them."""
+
+    def __init__(self, ink: Array, random: np.random.Generator) -> None:
+        self._ink, self._random = ink, random
+        self.y, self.x = np.indices(ink.shape[1:], np.float32, sparse=True)
+        inked = (ink > 0.5).any(axis=2, keepdims=True)
+        self.top = inked.argmax(axis=1, keepdims=True)
+        self.bottom = ink.shape[1] - 1 - inked[:, ::-1].argmax(axis=1, keepdims=True)
+
+    def middle(self, first_row: Array, rows: int = 1) -> Array:
+        """Where the ink of these rows lies, from left to right."""
+        band = self._ink * ((self.y >= first_row) & (self.y < first_row + rows))
+        weight = band.sum(axis=(1, 2), keepdims=True) + 1e-6
+        middle: Array = (band * self.x).sum(axis=(1, 2), keepdims=True) / weight
+        return middle
+
+    def between(self, low: float, high: float) -> Array:
+        return self._random.uniform(low, high, (len(self._ink), 1, 1)).astype(np.float32)
+
+    def distance_to_line(self, x: Array, y: Array, right: Array, down: Array) -> Array:
+        """From each pixel to the stroke that starts at (x, y) and moves by (right, down)."""
+        along = ((self.x - x) * right + (self.y - y) * down) / (right**2 + down**2)
+        along = np.clip(along, 0, 1)
+        distance: Array = np.hypot(self.x - x - along * right, self.y - y - along * down)
+        return distance
+
+
+def _add_upstroke(ones: _Digits) -> Array:
+    head, foot = ones.middle(ones.top + 1), ones.middle(ones.bottom - 1)
+    lean = np.arctan2(head - foot, ones.bottom - ones.top - 2)
+    angle, length = np.minimum(lean + ones.between(0.4, 0.9), 0.9), ones.between(7, 17)
+    return ones.distance_to_line(
+        head, ones.top + 1, -length * np.sin(angle), length * np.cos(angle)
+    )
+
+
+def _add_bar(sevens: _Digits) -> Array:
+    y = np.round(sevens.top + (sevens.bottom - sevens.top) * sevens.between(0.5, 0.7))
+    reach = sevens.between(3, 6.5)
+    rise = reach * sevens.between(-0.1, 0.25)
+    return sevens.distance_to_line(sevens.middle(y) - reach, y + rise, 2 * reach, -2 * rise)
+
+
+def _close_top(threes: _Digits) -> Array:
+    """A 3 whose upper half is a ring is a 9 with a hooked tail."""
+    half_height = threes.between(2.5, 4.5)
+    half_width = half_height * threes.between(1, 1.4)
+    x, y = threes.middle(threes.top, 8) + threes.between(-2, 0), threes.top + 0.5 + half_height
+    radius = np.hypot((threes.x - x) / half_width, (threes.y - y) / half_height)
+    distance: Array = np.abs(radius - 1) * half_height
+    return distance
+
+
+def _centred(ink: Array) -> Array:
+    """With the centre of mass in the middle again, to the nearest pixel, as MNIST has it."""
+    for axis in 1, 2:
+        profile, places = ink.sum(axis=3 - axis), np.arange(ink.shape[axis])
+        excess = np.round(profile @ places / profile.sum(axis=1) - len(places) / 2).astype(int)
+        sources = (places + excess[:, None]) % len(places)
+        ink = np.take_along_axis(ink, np.expand_dims(sources, 3 - axis), axis)
+    return ink

@@ -1,0 +1,37 @@
+"""The fixed tables of the 1998 network: its digit bitmaps and its sparse connections."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tf_lenet.arrays import Array
+
+_DIGITS = """
+..###.. ...##.. .#####. ####### .....#. ####### ...###. ####### .#####. .#####.
+.##.##. ..###.. ##...## .....## ....##. ##..... ..##... ####### ##...## ##...##
+##...## .####.. #....## ....##. ...###. ##..... .##.... .....## ##...## ##...##
+##...## ...##.. .....## ...##.. ..#.##. ##..... ##..... ....##. ##...## ##...##
+##...## ...##.. .....## ..####. .#..##. ######. ##..... ....##. .##.##. ##..###
+##...## ...##.. ....##. .....## #...##. .....## ######. ...##.. ..###.. .###.##
+##...## ...##.. ...##.. ......# #...##. ......# ###..## ...##.. .##.##. .....##
+##...## ...##.. ..##... ......# ####### ......# ##....# ..##... ##...## .....##
+##...## ...##.. .##.... ......# ####### ......# ##....# ..##... #.....# .....##
+##...## ...##.. ##..... #....## ....##. .....## ##...## ..##... #.....# ....##.
+.##.##. ...##.. ####### ##..##. ....##. ##..##. .##.##. ..##... ##...## ...##..
+..###.. .###### ####### .####.. ....##. .####.. ..###.. ..##... .#####. .###...
+"""
+
+
+def digit_bitmaps() -> Array:
+    """[10, 84]: each digit, 7 wide and 12 high, as +1 for ink and -1 for paper."""
+    ink = np.array([list(row) for row in _DIGITS.split()]).reshape(12, 10, 7) == "#"
+    return np.where(ink, 1, -1).transpose(1, 0, 2).reshape(10, 84).astype(np.float32)
+
+
+def wiring(connections: Sequence[Sequence[int]], input_maps: int) -> Array:
+    """[connections, input maps, filters]: a 1 where each stored kernel belongs in the full one."""
+    links = [(source, target) for target, sources in enumerate(connections) for source in sources]
+    table = np.zeros((len(links), input_maps, len(connections)), np.float32)
+    for index, (source, target) in enumerate(links):
+        table[index, source, target] = 1
+    return table

@@ -1,0 +1,57 @@
+"""Scores from logits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tf_lenet.arrays import Array
+
+
+def log_softmax(logits: Array) -> Array:
+    shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
+    result: Array = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return result
+
+
+def softmax(logits: Array) -> Array:
+    return np.exp(log_softmax(logits)).astype(np.float32)
+
+
+def places(logits: Array, labels: Array) -> Array:
+    """Where the right class comes among each example's logits, from 0. Ties go as in argmax."""
+    right = np.take_along_axis(logits, labels[:, None], axis=1)
+    earlier = np.arange(logits.shape[1]) < labels[:, None]
+    result: Array = ((logits > right) | (logits == right) & earlier).sum(axis=1)
+    return result
+
+
+def score(logits: Array, labels: Array) -> dict[str, float]:
+    """The mean cross-entropy, and the shares of top-1 and top-5 answers."""
+    place = places(logits, labels)
+    return {
+        "loss": float(-log_softmax(logits)[np.arange(len(labels)), labels].mean()),
+        "accuracy": float(np.mean(place == 0)),
+        "top5_accuracy": float(np.mean(place < 5)),
+    }
+
+
+def confusion(logits: Array, labels: Array) -> Array:
+    """Counts [true class, answer]."""
+    classes = logits.shape[1]
+    cells = np.bincount(labels * classes + logits.argmax(axis=1), minlength=classes**2)
+    return cells.reshape(classes, classes)
+
+
+def evaluation(logits: Array, labels: Array, class_names: Sequence[str]) -> dict[str, Any]:
+    """The scores, the counts behind them, and each class's share."""
+    counts = confusion(logits, labels)
+    per_class = [
+        {"class": name, "correct": right, "total": total, "accuracy": right / total}
+        for name, right, total in zip(
+            class_names, counts.diagonal().tolist(), counts.sum(axis=1).tolist(), strict=True
+        )
+        if total
+    ]
+    totals = {"correct": int(counts.trace()), "total": len(labels), "per_class": per_class}
+    return score(logits, labels) | totals

@@ -1,0 +1,101 @@
+"""All that varies from step to step: rows, dropout masks, distortions and the learning rate.
+
+Each is a function of the seed and the step alone, drawn for the whole batch. So both engines see
+the same, a resumed run equals an unbroken one, and the number of towers changes only rounding.
+"""
+
+import math
+
+import numpy as np
+
+from tf_lenet.arrays import Array, Arrays
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.layers import Dropout, Shape
+from tf_lenet.descriptions.recipe import Distortions, Recipe, Schedule
+from tf_lenet.files.datasets import Dataset
+from tf_lenet.maths import augment, european
+
+# Each use of randomness has a stream of its own.
+SHUFFLING, DROPOUT, DISTORTION, DRAWING, REDRAWN = range(1, 6)
+
+
+def rate_factors(schedule: Schedule, steps: Array, total_steps: int) -> Array:
+    """The learning rate at each of `steps` (from 0), as a share of its peak."""
+    rising = int(schedule.warmup * total_steps)
+    done = np.maximum(steps - rising, 0) / (total_steps - rising)
+    falling = {"constant": 1, "linear": 1 - done, "cosine": (1 + np.cos(np.pi * done)) / 2}
+    return np.where(steps < rising, (steps + 1) / (rising + 1), falling[schedule.type])
+
+
+class Planner:
+    """A plan's rows index `images` and `labels`: the training file, then any redrawn digits."""
+
+    def __init__(
+        self, recipe: Recipe, architecture: Architecture, data: Dataset, seed: int
+    ) -> None:
+        self.recipe, self.architecture, self.seed = recipe, architecture, seed
+        self.rows = data.training_rows(recipe.validation)
+        self.distortions = recipe.augment.for_data(data.info)
+        self.images, self.labels = data.train_images, data.train_labels
+        self._latest_order: tuple[int, Array] | None = None
+        self._redraw_chances = np.zeros(len(self.labels))
+        if recipe.augment.european and data.info.kind == "digits":
+            self._add_european_digits()
+
+    @property
+    def total_steps(self) -> int:
+        return self.recipe.total_steps(len(self.rows))
+
+    def plan(self, first: int, count: int) -> Arrays:
+        """Steps `first` onwards. "rate" is [count]; every other array is [count, batch, ...]."""
+        factors = rate_factors(
+            self.recipe.schedule, np.arange(first, first + count), self.total_steps
+        )
+        plan = {"rate": factors.astype(np.float32), "rows": self.batches(first, count)}
+        if self._redraw_chances.any():
+            rows = plan["rows"]
+            redrawn = self._uniform((REDRAWN,), first, count, ()) < self._redraw_chances[rows]
+            plan["rows"] = np.where(redrawn, self._redrawn_rows[rows], rows)
+        for index, stage in enumerate(self.architecture.stages):
+            if isinstance(stage.layer, Dropout) and stage.layer.keep_prob < 1:
+                draws = self._uniform((DROPOUT, index), first, count, stage.input_shape)
+                plan[f"keep_{stage.layer.name}"] = draws < stage.layer.keep_prob
+        if self.distortions != Distortions():
+            draws = self._uniform((DISTORTION,), first, count, (augment.DRAWS,))
+            plan |= augment.choose(self.distortions, draws, self.architecture.input_shape)
+        return plan
+
+    def batches(self, first: int, count: int) -> Array:
+        """Rows [count, batch], shuffled anew each epoch. A batch runs on across an epoch's end."""
+        size = len(self.rows)
+        start, stop = first * self.recipe.batch_size, (first + count) * self.recipe.batch_size
+        pieces = [
+            self._order(epoch)[max(start - epoch * size, 0) : stop - epoch * size]
+            for epoch in range(start // size, math.ceil(stop / size))
+        ]
+        return np.concatenate(pieces).reshape(count, -1)
+
+    def _add_european_digits(self) -> None:
+        """Only training rows are drawn on, or drawn from."""
+        labels = self.labels[self.rows]
+        random = np.random.default_rng([self.seed, DRAWING])
+        versions = european.european_versions(self.images[self.rows], labels, random)
+        for digit, share in european.SHARES.items():
+            self._redraw_chances[self.rows.start :][labels == digit] = share
+        self._redraw_chances *= self.recipe.augment.european
+        changed = self._redraw_chances > 0
+        self._redrawn_rows = len(self.labels) + np.cumsum(changed) - 1
+        self.images = np.concatenate([self.images, versions[changed[self.rows]]])
+        self.labels = np.concatenate([self.labels, self.labels[changed]])
+
+    def _order(self, epoch: int) -> Array:
+        if self._latest_order is None or self._latest_order[0] != epoch:
+            random = np.random.default_rng([self.seed, SHUFFLING, epoch])
+            self._latest_order = epoch, random.permutation(len(self.rows)) + self.rows.start
+        return self._latest_order[1]
+
+    def _uniform(self, stream: tuple[int, ...], first: int, count: int, shape: Shape) -> Array:
+        # Each draw moves the generator on by one, so it can jump straight to any step.
+        per_step = (self.recipe.batch_size, *shape)
+        bits = np.random.PCG64([self.seed, *stream]).advance(first * math.prod(per_step))
+        return np.random.Generator(bits).random((count, *per_step))

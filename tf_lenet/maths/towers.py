@@ -1,0 +1,96 @@
+"""One batch, split into towers that run side by side, each on a core of its own."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tf_lenet.arrays import PIXEL_STEP
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.errors import LenetError
+from tf_lenet.maths import augment
+from tf_lenet.maths.losses import summed_loss
+from tf_lenet.runtime import Device, cores
+
+Tensors = dict[str, tf.Tensor]
+# (images, this tower's share of the plan, a dict for batch norm's new statistics) -> logits
+Forward = Callable[[tf.Tensor, Tensors, Tensors], tf.Tensor]
+
+EXECUTORS = {"cpu": "SINGLE_THREADED_EXECUTOR", "gpu": ""}
+MAX_TOWERS = 8  # Each adds a full set of gradients to be summed.
+MIN_TOWER_EXAMPLES = 4
+CACHED_TOWER_EXAMPLES = 64  # A larger tower outgrows the cache; a core then runs several in turn.
+
+
+class Training(NamedTuple):
+    """What stays the same from step to step."""
+
+    recipe: Recipe
+    images: tf.Variable
+    labels: tf.Variable
+    towers: int
+    device: Device
+
+
+class BatchResult(NamedTuple):
+    loss: tf.Tensor
+    logits: tf.Tensor
+    gradients: Tensors
+    statistics: Tensors  # The new values of batch norm's moving means and variances.
+
+
+def choose_towers(
+    recipe: Recipe, architecture: Architecture, device: Device, requested: int | None = None
+) -> int:
+    if requested is not None and not 1 <= requested <= MAX_TOWERS:
+        raise LenetError(f"towers must be between 1 and {MAX_TOWERS}, not {requested}.")
+    if architecture.has_batch_norm:
+        return recipe.batch_norm_groups  # Any other split would be another model.
+    if requested is not None:
+        return min(requested, recipe.batch_size)
+    if device == "gpu":
+        return 1
+    at_once = max(1, min(cores(), MAX_TOWERS, recipe.batch_size // MIN_TOWER_EXAMPLES))
+    turns = math.ceil(recipe.batch_size / at_once / CACHED_TOWER_EXAMPLES)
+    return at_once * min(turns, MAX_TOWERS // at_once)
+
+
+def run_towers(
+    forward: Forward,
+    trainable: Tensors,
+    training: Training,
+    step: Tensors,
+) -> BatchResult:
+    """Builds the graph of a batch's loss and gradients. `step` is one step of a plan."""
+    recipe, images, labels, towers, device = training
+    batch_size = step["rows"].shape[0]
+    sizes = [(batch_size + tower) // towers for tower in range(towers)]
+    pieces = {name: tf.split(value, sizes) for name, value in step.items() if name != "rate"}
+
+    def tower(share: Tensors) -> BatchResult:
+        pixels = tf.cast(tf.gather(images, share["rows"]), tf.float32) * PIXEL_STEP
+        statistics: Tensors = {}
+        logits = forward(augment.apply(pixels, share), share, statistics)
+        one_hot = tf.one_hot(tf.gather(labels, share["rows"]), logits.shape[1])
+        loss = summed_loss(recipe.loss, logits, one_hot)
+        if recipe.loss.reduction == "mean":
+            loss /= batch_size
+        gradients = dict(zip(trainable, tf.gradients(loss, list(trainable.values())), strict=True))
+        return BatchResult(loss, logits, gradients, statistics)
+
+    # As a function, a tower is traced once for all. On a CPU it then runs from start to end on one
+    # thread, so that its values stay in that core's cache.
+    traced = tf.function(tower, autograph=False, experimental_attributes={"_noinline": True})
+    with tf.experimental.function_executor_type(EXECUTORS[device]):
+        results = [traced({name: pieces[name][i] for name in pieces}) for i in range(towers)]
+    return BatchResult(
+        tf.add_n([result.loss for result in results]),
+        tf.concat([result.logits for result in results], 0),
+        {name: tf.add_n([result.gradients[name] for result in results]) for name in trainable},
+        {
+            name: tf.add_n([result.statistics[name] for result in results]) / towers
+            for name in results[0].statistics
+        },
+    )

@@ -1,0 +1,119 @@
+"""Runs the Keras model's own layers and optimisers, in towers, inside one tf.function."""
+
+import functools
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_lenet.arrays import Array, Arrays, as_floats
+from tf_lenet.descriptions import layers
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.recipe import Recipe, Start
+from tf_lenet.maths.batch_norm import normalise_group
+from tf_lenet.maths.engine import Engine, Steps
+from tf_lenet.maths.towers import Tensors, Training, run_towers
+from tf_lenet.runtime import Device
+from tf_lenet.twin.model import build_model
+from tf_lenet.twin.updates import Updates
+
+
+class KerasEngine(Engine):
+    def __init__(self, architecture: Architecture, weights: Arrays, device: Device) -> None:
+        super().__init__(architecture, device)
+        self._place = f"/{device.upper()}:0"
+        with tf.device(self._place):
+            self.model = build_model(architecture, Start(), weights)
+        names = [weight.name for weight in architecture.weights]
+        self._state = dict(zip(names, self.model.weights, strict=True))
+        self._layers = self.model.layers[:-1]  # All but the softmax.
+
+    def get_state(self) -> Arrays:
+        return {name: np.array(variable.numpy()) for name, variable in self._state.items()}
+
+    def set_state(self, state: Arrays) -> None:
+        for name, value in state.items():
+            self._state[name].assign(value)
+        if "step" in state:
+            self._updates.set_step(state["step"])
+
+    def activations(self, images: Array) -> Arrays:
+        x, outputs = as_floats(images), {}
+        with tf.device(self._place):
+            for layer in self._layers:
+                x = layer(x)
+                outputs[layer.name.removesuffix("-activation")] = keras.ops.convert_to_numpy(x)
+        return outputs
+
+    def start_training(self, recipe: Recipe, images: Array, labels: Array, towers: int) -> None:
+        with tf.device(self._place):
+            data = tf.Variable(images, trainable=False), tf.Variable(labels, trainable=False)
+            self._training = Training(recipe, *data, towers, self.device)
+            self._updates = Updates(self.architecture, recipe.optimizer, self._state)
+        self._state = self._state | self._updates.state
+        self.traced_step = None
+
+    def run_steps(self, plan: Arrays, gradients: bool = False) -> Steps:
+        with tf.device(self._place):
+            if self.traced_step is None:
+                spec = {k: tf.TensorSpec([None, *v.shape[1:]], v.dtype) for k, v in plan.items()}
+                self.traced_step = _trace(self._steps, spec)
+            losses, logits, last = self.traced_step({k: tf.constant(v) for k, v in plan.items()})
+        last = {name: value.numpy() for name, value in last.items()} if gradients else {}
+        return Steps(losses.numpy(), logits.numpy(), last)
+
+    def _steps(self, plan: Tensors) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+        """A loop inside the graph, since each call from Python costs a tenth of a step."""
+        count = tf.shape(plan["rate"])[0]
+        trainable = {w.name: self._state[w.name].value for w in self.architecture.trainable_weights}
+
+        def one_step(
+            index: tf.Tensor, losses: tf.TensorArray, logits: tf.TensorArray, _: Tensors
+        ) -> tuple[tf.Tensor, tf.TensorArray, tf.TensorArray, Tensors]:
+            step = {name: value[index] for name, value in plan.items()}
+            batch = run_towers(self._forward, trainable, self._training, step)
+            self._updates.apply(batch, step["rate"])
+            losses, logits = losses.write(index, batch.loss), logits.write(index, batch.logits)
+            return index + 1, losses, logits, batch.gradients
+
+        start = (
+            0,
+            tf.TensorArray(tf.float32, count),
+            tf.TensorArray(tf.float32, count),
+            {name: tf.zeros(variable.shape) for name, variable in trainable.items()},
+        )
+        _, losses, logits, gradients = tf.while_loop(
+            lambda index, *_: index < count, one_step, start, parallel_iterations=1
+        )
+        return losses.stack(), logits.stack(), gradients
+
+    def _forward(self, x: tf.Tensor, plan: Tensors, statistics: Tensors) -> tf.Tensor:
+        """The model's layers while training, but with the plan's dropout masks and groups."""
+        described = {layer.name: layer for layer in self.architecture.layers}
+        for layer in self._layers:
+            description = described.get(layer.name)
+            if isinstance(description, layers.Dropout):
+                if layer.rate:
+                    x *= tf.cast(plan[f"keep_{layer.name}"], tf.float32) / (1 - layer.rate)
+            elif isinstance(description, layers.BatchNorm):
+                x = normalise_group(description, x, [w.value for w in layer.weights], statistics)
+            else:
+                x = layer(x)
+        return x
+
+    @functools.cached_property
+    def _traced_logits(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        def logits(x: tf.Tensor) -> tf.Tensor:
+            with tf.device(self._place):
+                return functools.reduce(lambda x, layer: layer(x), self._layers, x)
+
+        return _trace(logits, tf.TensorSpec([None, *self.architecture.input_shape]))
+
+    def _scorer(self) -> Callable[[Array], Array]:
+        logits = self._traced_logits
+        return lambda images: logits(tf.constant(images)).numpy()
+
+
+def _trace(function: Callable[..., object], spec: object) -> tf.types.experimental.ConcreteFunction:
+    return tf.function(function, autograph=False).get_concrete_function(spec)

@@ -1,0 +1,76 @@
+"""The parts of the 1998 network that Keras lacks. Importing this lets Keras load them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import KerasTensor, ops
+
+from tf_lenet.descriptions.layers import Shape
+from tf_lenet.maths.lecun import digit_bitmaps, wiring
+
+registered = keras.saving.register_keras_serializable(package="tf_lenet")
+
+
+@registered
+def scaled_tanh(x: KerasTensor) -> KerasTensor:
+    return 1.7159 * ops.tanh(x * (2 / 3))
+
+
+@registered
+class SparseConv2D(keras.layers.Conv2D):
+    """A convolution whose filters each read only some input maps. It stores only those kernels."""
+
+    def __init__(self, connections: Sequence[Sequence[int]], **settings: Any) -> None:
+        super().__init__(**settings)
+        self.connections = [list(sources) for sources in connections]
+
+    def build(self, input_shape: Shape) -> None:
+        self.wiring = wiring(self.connections, input_shape[-1])
+        self.links = self.add_weight((*self.kernel_size, len(self.wiring)), self.kernel_initializer)
+        if self.use_bias:
+            self.bias = self.add_weight((self.filters,), self.bias_initializer)
+
+    @property
+    def kernel(self) -> KerasTensor:
+        return ops.tensordot(self.links, self.wiring, axes=1)
+
+    # Conv2D's own versions expect its own kernel variable.
+    save_own_variables = keras.Layer.save_own_variables
+    load_own_variables = keras.Layer.load_own_variables
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "connections": self.connections}
+
+
+@registered
+class Subsampling(keras.layers.AveragePooling2D):
+    """Each block's sum, then a trained coefficient and bias per map."""
+
+    def __init__(self, kernel_initializer: Any, bias_initializer: Any, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.initializers = {
+            "kernel_initializer": keras.initializers.get(kernel_initializer),
+            "bias_initializer": keras.initializers.get(bias_initializer),
+        }
+        self.built = False  # Keras takes pooling layers to have no weights.
+
+    def build(self, input_shape: Shape) -> None:
+        self.coefficient, self.bias = (
+            self.add_weight(input_shape[-1:], start) for start in self.initializers.values()
+        )
+
+    def call(self, inputs: KerasTensor) -> KerasTensor:
+        return super().call(inputs) * math.prod(self.pool_size) * self.coefficient + self.bias
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self.initializers}
+
+
+@registered
+class DigitDistances(keras.Layer):
+    """Minus the squared distance to each digit's bitmap."""
+
+    def call(self, inputs: KerasTensor) -> KerasTensor:
+        return -ops.sum(ops.square(ops.expand_dims(inputs, 1) - digit_bitmaps()), axis=2)

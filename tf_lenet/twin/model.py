@@ -1,0 +1,98 @@
+"""The same network as an ordinary Keras model: images in 0..1 in, probabilities out."""
+
+from typing import Any, assert_never
+
+import keras
+
+from tf_lenet.arrays import Arrays
+from tf_lenet.descriptions import layers
+from tf_lenet.descriptions.architecture import Architecture, Stage
+from tf_lenet.descriptions.recipe import Start
+from tf_lenet.twin import lecun_layers
+
+# Said outright, because a user's keras.json can change both defaults.
+FLOAT32 = {"dtype": "float32"}
+CHANNELS_LAST = {"data_format": "channels_last"}
+
+
+def build_model(
+    architecture: Architecture, start: Start, weights: Arrays | None = None
+) -> keras.Sequential:
+    # A hyphen cannot occur in a recipe's layer names, so these names never clash with them.
+    chain = [keras.Input(architecture.input_shape, name="input-images", **FLOAT32)]
+    for stage in architecture.stages:
+        chain += keras_layers(stage, start)
+    chain.append(keras.layers.Activation("softmax", name="output-probabilities", **FLOAT32))
+    model = keras.Sequential(chain, name="LeNet-5")
+    if weights is not None:
+        model.set_weights([weights[weight.name] for weight in architecture.weights])
+    return model
+
+
+def keras_layers(stage: Stage, start: Start) -> list[keras.Layer]:
+    """The stage's layer, and its activation if the layer cannot hold one itself."""
+    layer = stage.layer
+    activation: Any = {"none": None, "scaled_tanh": lecun_layers.scaled_tanh}.get(
+        layer.activation, layer.activation
+    )
+    common: dict[str, Any] = {"name": layer.name, **FLOAT32}
+    if not isinstance(layer, layers.BatchNorm):
+        for key, weight in zip(("kernel", "bias"), stage.weights, strict=False):
+            common[f"{key}_initializer"] = initializer(weight, start)
+    if isinstance(layer, layers.Pool):
+        common |= {"pool_size": layer.size, "strides": layer.step, "padding": layer.padding}
+
+    match layer:
+        case layers.Conv():
+            common |= {
+                "filters": layer.filters,
+                "kernel_size": layer.kernel,
+                "strides": layer.stride,
+            }
+            common |= {"padding": layer.padding, "use_bias": layer.bias, "activation": activation}
+            if layer.connections:
+                return [lecun_layers.SparseConv2D(layer.connections, **common, **CHANNELS_LAST)]
+            return [keras.layers.Conv2D(**common, **CHANNELS_LAST)]
+        case layers.Dense():
+            return [keras.layers.Dense(layer.units, activation, use_bias=layer.bias, **common)]
+        case layers.Activation():
+            return [keras.layers.Activation(activation, **common)]
+        case layers.MaxPool():
+            made = keras.layers.MaxPooling2D(**common, **CHANNELS_LAST)
+        case layers.AveragePool():
+            made = keras.layers.AveragePooling2D(**common, **CHANNELS_LAST)
+        case layers.Flatten():
+            made = keras.layers.Flatten(**common, **CHANNELS_LAST)
+        case layers.Dropout():
+            made = keras.layers.Dropout(rate=1 - layer.keep_prob, **common)
+        case layers.LeakyRelu():
+            made = keras.layers.LeakyReLU(layer.slope, **common)
+        case layers.Pad():
+            margins = layer.margins(stage.input_shape)
+            made = keras.layers.ZeroPadding2D(margins, **common, **CHANNELS_LAST)
+        case layers.Rescale():
+            made = keras.layers.Rescaling(layer.scale, layer.offset, **common)
+        case layers.BatchNorm():
+            made = keras.layers.BatchNormalization(-1, layer.momentum, layer.epsilon, **common)
+        case layers.Subsample():
+            made = lecun_layers.Subsampling(**common, **CHANNELS_LAST)
+        case layers.Rbf():
+            made = lecun_layers.DigitDistances(**common)
+        case _:
+            assert_never(layer)
+    if activation is None:
+        return [made]
+    return [made, keras.layers.Activation(activation, name=f"{layer.name}-activation", **FLOAT32)]
+
+
+def initializer(weight: layers.Weight, start: Start) -> keras.Initializer:
+    distribution, size = start.distribution(weight)
+    match distribution:
+        case "truncated_normal":
+            return keras.initializers.TruncatedNormal(stddev=size)
+        case "normal":
+            return keras.initializers.RandomNormal(stddev=size)
+        case "uniform":
+            return keras.initializers.RandomUniform(-size, size)
+        case "constant":
+            return keras.initializers.Constant(size)

@@ -1,0 +1,147 @@
+"""The blog's graph: placeholders, unnamed variables, the layers, the loss and the Adam step.
+
+This is the graph that a checkpoint's .meta holds. It uses only ops that TensorFlow 1.15 has.
+"""
+
+import math
+from collections.abc import Callable
+from typing import assert_never
+
+import tensorflow.compat.v1 as tf
+
+from tf_lenet.descriptions import layers
+from tf_lenet.descriptions.architecture import Architecture, Stage
+from tf_lenet.descriptions.layers import Shape, Weight, pair
+from tf_lenet.descriptions.recipe import Recipe, Start
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.maths.lecun import digit_bitmaps, wiring
+from tf_lenet.maths.losses import summed_loss
+
+ACTIVATIONS: dict[layers.ActivationName, Callable[[tf.Tensor], tf.Tensor]] = {
+    "none": lambda x: x,
+    "relu": tf.nn.relu,
+    "relu6": tf.nn.relu6,
+    "leaky_relu": tf.nn.leaky_relu,
+    "elu": tf.nn.elu,
+    "selu": tf.nn.selu,
+    "sigmoid": tf.sigmoid,
+    "tanh": tf.tanh,
+    "scaled_tanh": lambda x: 1.7159 * tf.tanh(x * (2 / 3)),
+    "softplus": tf.nn.softplus,
+    "softsign": tf.nn.softsign,
+}
+
+
+class LeNetGraph(tf.Graph):  # type: ignore[misc]
+    """A tf.Graph whose named tensors are also its attributes."""
+
+    def __init__(self, recipe: Recipe, architecture: Architecture) -> None:
+        super().__init__()
+        shape = architecture.input_shape
+        with self.as_default():
+            self.x = tf.placeholder(tf.float32, [None, math.prod(shape)], name="x")
+            self.y = tf.placeholder(tf.float32, [None, architecture.classes], name="y")
+            self.keep_prob = tf.placeholder(tf.float32, name="keep_prob")
+
+            self.weights = {w.name: weight_variable(w, recipe.start) for w in architecture.weights}
+
+            h = tf.reshape(self.x, [-1, *shape])
+            for stage in architecture.stages:
+                if isinstance(stage.layer, layers.Dropout):
+                    h = tf.nn.dropout(h, rate=1 - self.keep_prob)
+                h = apply_stage(stage, h, self.weights)
+            self.logits = tf.identity(h, name="logits")
+            self.probabilities = tf.nn.softmax(self.logits, name="probabilities")
+
+            loss = summed_loss(recipe.loss, self.logits, self.y)
+            if recipe.loss.reduction == "mean":
+                loss /= tf.cast(tf.shape(self.x)[0], tf.float32)
+            self.loss = tf.identity(loss, name="loss")
+            correct = tf.equal(tf.argmax(self.logits, 1), tf.argmax(self.y, 1))
+            self.accuracy = tf.reduce_mean(tf.cast(correct, tf.float32), name="accuracy")
+
+            optimizer = None if architecture.has_batch_norm else stock_optimizer(recipe)
+            self.train_step = optimizer and optimizer.minimize(self.loss, name="train_step")
+            self.init = tf.global_variables_initializer()
+
+
+def build_graph(
+    recipe: RecipeSource = "blog", input_shape: Shape = (28, 28, 1), classes: int = 10
+) -> LeNetGraph:
+    """A new placeholder graph, for one's own `Session(graph=...)` and `feed_dict` loop."""
+    recipe = load_recipe(recipe)
+    return LeNetGraph(recipe, recipe.architecture(input_shape, classes))
+
+
+def weight_variable(weight: Weight, start: Start) -> tf.Variable:
+    distribution, size = start.distribution(weight)
+    match distribution:
+        case "truncated_normal":
+            initial = tf.truncated_normal(weight.shape, stddev=size)
+        case "normal":
+            initial = tf.random_normal(weight.shape, stddev=size)
+        case "uniform":
+            initial = tf.random_uniform(weight.shape, -size, size)
+        case "constant":
+            initial = tf.constant(size, tf.float32, weight.shape)
+    # TensorFlow 1.15 cannot import today's resource variables.
+    return tf.Variable(initial, trainable=weight.trainable, use_resource=False)
+
+
+def apply_stage(stage: Stage, x: tf.Tensor, weights: dict[str, tf.Tensor]) -> tf.Tensor:
+    """One layer and its activation, as they act outside training."""
+    own = [weights[weight.name] for weight in stage.weights]
+    match layer := stage.layer:
+        case layers.Conv():
+            strides = [1, *pair(layer.stride), 1]
+            x = tf.nn.conv2d(x, conv_kernel(layer, stage, own[0]), strides, layer.padding.upper())
+            x = tf.nn.bias_add(x, own[1]) if layer.bias else x
+        case layers.MaxPool():
+            x = tf.nn.max_pool2d(x, pair(layer.size), layer.step, layer.padding.upper())
+        case layers.AveragePool():
+            x = tf.nn.avg_pool2d(x, pair(layer.size), layer.step, layer.padding.upper())
+        case layers.Flatten():
+            x = tf.reshape(x, [-1, *stage.output_shape])
+        case layers.Dense():
+            x = tf.matmul(x, own[0])
+            x = tf.nn.bias_add(x, own[1]) if layer.bias else x
+        case layers.Dropout() | layers.Activation():
+            pass
+        case layers.LeakyRelu():
+            x = tf.nn.leaky_relu(x, layer.slope)
+        case layers.Pad():
+            x = tf.pad(x, [(0, 0), *layer.margins(stage.input_shape), (0, 0)])
+        case layers.Rescale():
+            x = x * layer.scale + layer.offset
+        case layers.BatchNorm():
+            scale, shift, mean, variance = own
+            x = tf.nn.batch_normalization(x, mean, variance, shift, scale, layer.epsilon)
+        case layers.Subsample():
+            means = tf.nn.avg_pool2d(x, pair(layer.size), layer.step, layer.padding.upper())
+            x = tf.nn.bias_add(means * (own[0] * math.prod(pair(layer.size))), own[1])
+        case layers.Rbf():
+            x = -tf.reduce_sum(tf.square(tf.expand_dims(x, 1) - digit_bitmaps()), axis=2)
+        case _:
+            assert_never(layer)
+    return ACTIVATIONS[layer.activation](x)
+
+
+def conv_kernel(layer: layers.Conv, stage: Stage, stored: tf.Tensor) -> tf.Tensor:
+    """[height, width, input maps, filters], with zeros where a sparse layer has no connection."""
+    if not layer.connections:
+        return stored
+    return tf.tensordot(stored, wiring(layer.connections, stage.input_shape[2]), axes=1)
+
+
+def stock_optimizer(recipe: Recipe) -> tf.train.Optimizer | None:
+    """TensorFlow 1's own optimiser for the recipe, where one does just what the recipe says."""
+    settings = recipe.optimizer
+    if settings.weight_decay or recipe.schedule.type != "constant" or recipe.schedule.warmup:
+        return None
+    if settings.type == "adam":
+        return tf.train.AdamOptimizer(
+            settings.learning_rate, settings.beta1, settings.beta2, settings.epsilon
+        )
+    if settings.type == "sgd" and not settings.momentum:
+        return tf.train.GradientDescentOptimizer(settings.learning_rate)
+    return None
