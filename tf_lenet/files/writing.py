@@ -44,7 +44,7 @@ def write_files(folder: Path, files: Files) -> None:
 
 def move(source: Path, target: Path) -> None:
     """An atomic rename, made to reach the disk before whatever follows it."""
-    os.replace(source, target)
+    source.replace(target)
     sync_folder(target.parent)
 
 

@@ -27,6 +27,8 @@ from tf_lenet.v1.session import new_session
 
 # Our .meta names the .index that it was saved with, so that one left behind can be recognised.
 META_TAG = "tf_lenet index "
+# Today's matrix products are marked when they are gradients. TensorFlow 1.15 rejects the marks.
+GRADIENT_HINTS = {"grad_a", "grad_b", "grad_x", "grad_y"}
 
 
 def saved_names(architecture: Architecture, recipe: Recipe) -> dict[str, str]:
@@ -58,6 +60,9 @@ class CheckpointWriter:
             self._saver = tf.train.Saver(max_to_keep=None)
             # Without the defaults of newer attributes, TensorFlow 1.15 can import it.
             self._meta = self._saver.export_meta_graph(strip_default_attrs=True, clear_devices=True)
+        for node in self._meta.graph_def.node:
+            for key in GRADIENT_HINTS & set(node.attr):
+                del node.attr[key]
 
     def files(self, state: Arrays) -> Files:
         """The checkpoint's files, by suffix."""

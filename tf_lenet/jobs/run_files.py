@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import time
 from pathlib import Path
 
 import tensorflow.compat.v1 as tf
@@ -45,13 +46,13 @@ class RunFiles:
 
 
 def tensorboard_events(history: list[Row]) -> bytes:
+    events = [tf.Event(wall_time=time.time(), file_version="brain.Event:2")]
+    for row in history:
+        events.append(event := tf.Event(wall_time=time.time(), step=row["step"]))
+        for key in sorted(row.keys() - {"epoch", "step", "examples"}):
+            event.summary.value.add(tag=key.replace("_", "/", 1), simple_value=row[key])
     with tempfile.TemporaryDirectory() as folder:
-        with tf.Graph().as_default(), tf.summary.FileWriter(folder) as writer:
-            for row in history:
-                values = [
-                    tf.Summary.Value(tag=key.replace("_", "/", 1), simple_value=value)
-                    for key, value in row.items()
-                    if key not in ("epoch", "step", "examples")
-                ]
-                writer.add_summary(tf.Summary(value=values), row["step"])
-        return next(Path(folder).iterdir()).read_bytes()
+        with tf.io.TFRecordWriter(path := f"{folder}/events") as writer:
+            for event in events:
+                writer.write(event.SerializeToString())
+        return Path(path).read_bytes()

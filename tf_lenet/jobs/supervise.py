@@ -44,7 +44,7 @@ def supervise(
     with bar, _noting_signals() if folder else contextlib.nullcontext([]) as signals:
         for line in _introduction(loop):
             say(line)
-        if folder and not record.steps and folder.unfinished():
+        if folder and not loop.resumed and folder.unfinished():
             shelf = RunFolder(folder.shelve_unfinished())
             say(
                 f"An interrupted run is kept in {shelf.path}. To finish it: {resume_command(shelf)}"
@@ -102,7 +102,7 @@ def _noting_signals() -> Iterator[list[int]]:
 def _introduction(loop: TrainingLoop) -> Iterator[str]:
     record, data = loop.record, loop.dataset
     yield (
-        f"{f'Resuming at step {record.steps}' if record.steps else 'Training'}: {record.recipe}"
+        f"{f'Resuming at step {record.steps}' if loop.resumed else 'Training'}: {record.recipe}"
         f" ({record.parameters:,} parameters) on {record.dataset}; {record.engine} engine,"
         f" device {loop.engine.device}, towers {record.towers}, seed {record.seed}"
     )

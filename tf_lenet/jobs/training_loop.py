@@ -57,7 +57,7 @@ class TrainingLoop:
     def __init__(
         self, record: RunRecord, dataset: Dataset, device: Device, state: Arrays | None = None
     ) -> None:
-        self.record, self.dataset = record, dataset
+        self.record, self.dataset, self.resumed = record, dataset, state is not None
         recipe, architecture = record.settings, record.architecture
         self.planner = Planner(recipe, architecture, dataset, record.seed)
         self.rows = self.planner.rows
@@ -160,7 +160,8 @@ class TrainingLoop:
         return metrics.score(logits, labels)
 
     def _diverged(self, step: int) -> LenetError:
+        rate = self.record.settings.optimizer.learning_rate
         return LenetError(
             f"The loss became NaN or infinite at step {step}, so the run has stopped and replaced"
-            f" nothing. Try a --learning_rate below {self.record.settings.optimizer.learning_rate:g}."
+            f" nothing. Try a --learning_rate below {rate:g}."
         )

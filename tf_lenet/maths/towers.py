@@ -1,5 +1,6 @@
 """One batch, split into towers that run side by side, each on a core of its own."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -66,8 +67,11 @@ def run_towers(
     """Builds the graph of a batch's loss and gradients. `step` is one step of a plan."""
     recipe, images, labels, towers, device = training
     batch_size = step["rows"].shape[0]
-    sizes = [(batch_size + tower) // towers for tower in range(towers)]
-    pieces = {name: tf.split(value, sizes) for name, value in step.items() if name != "rate"}
+    edges = [batch_size * index // towers for index in range(towers + 1)]
+    shares = [
+        {name: value[start:stop] for name, value in step.items() if name != "rate"}
+        for start, stop in itertools.pairwise(edges)
+    ]
 
     def tower(share: Tensors) -> BatchResult:
         pixels = tf.cast(tf.gather(images, share["rows"]), tf.float32) * PIXEL_STEP
@@ -84,7 +88,7 @@ def run_towers(
     # thread, so that its values stay in that core's cache.
     traced = tf.function(tower, autograph=False, experimental_attributes={"_noinline": True})
     with tf.experimental.function_executor_type(EXECUTORS[device]):
-        results = [traced({name: pieces[name][i] for name in pieces}) for i in range(towers)]
+        results = [traced(share) for share in shares]
     return BatchResult(
         tf.add_n([result.loss for result in results]),
         tf.concat([result.logits for result in results], 0),

@@ -22,7 +22,7 @@ from tf_lenet.twin.updates import Updates
 class KerasEngine(Engine):
     def __init__(self, architecture: Architecture, weights: Arrays, device: Device) -> None:
         super().__init__(architecture, device)
-        self._place = f"/{device.upper()}:0"
+        self._place = "/CPU:0" if device == "cpu" else None  # TensorFlow prefers a GPU by itself.
         with tf.device(self._place):
             self.model = build_model(architecture, Start(), weights)
         names = [weight.name for weight in architecture.weights]

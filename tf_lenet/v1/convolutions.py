@@ -31,11 +31,11 @@ class Axis(NamedTuple):
         """The shortest circle on which the two margins can be the same zeros."""
         return self.outputs + self.taps - 1 - self.margin
 
-    def waves(self, frequencies: int) -> tuple[Array, Array, Array]:
+    def waves(self, frequencies: Array) -> tuple[Array, Array, Array]:
         """Fourier matrices [frequencies, places] for the inputs, the taps and the outputs."""
 
         def at(places: Array) -> Array:
-            return np.exp(2j * np.pi * np.outer(np.arange(frequencies), places) / self.period)
+            return np.exp(2j * np.pi * np.outer(frequencies, places) / self.period)
 
         return (
             at(-np.arange(self.inputs)),
@@ -147,9 +147,12 @@ def _fourier_matrices(rows: Axis, columns: Axis) -> list[Array]:
     # Real maps have a symmetric spectrum: keep half of the vertical frequencies, and count twice
     # each one whose mirror image was dropped.
     half = rows.period // 2 + 1
-    counts = np.where(2 * np.arange(half) % rows.period == 0, 1, 2)
-    row_in, row_taps, row_out = rows.waves(half)
-    column_in, column_taps, column_out = columns.waves(columns.period)
+    # High frequencies come first. They are the faintest, and a sum that starts small rounds less.
+    vertical = np.arange(half)[::-1]
+    horizontal = np.argsort(-np.abs(np.fft.fftfreq(columns.period)), kind="stable")
+    counts = np.where(2 * vertical % rows.period == 0, 1, 2)
+    row_in, row_taps, row_out = rows.waves(vertical)
+    column_in, column_taps, column_out = columns.waves(horizontal)
     row_out = row_out * counts[:, None]
 
     def times(z: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo, numbered
-from tf_lenet.descriptions.layers import Layer, Pad, Rescale, Shape, show_shape
+from tf_lenet.descriptions.layers import Pad, Rescale, Shape, show_shape
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files import datasets

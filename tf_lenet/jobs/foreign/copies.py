@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tf_lenet.arrays import Arrays
+from tf_lenet.arrays import Array, Arrays
 from tf_lenet.errors import LenetError
 from tf_lenet.jobs.foreign.chains import ChainFinder
 from tf_lenet.jobs.foreign.running import OriginalNetwork
@@ -47,21 +47,25 @@ def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> Or
 
 def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
     """Whether a copy's variables show signs of training, by the surest sign that there is."""
-    saved = [graph.saved_name(graph.nodes[name]) for name in own]
-    moments = [variables[key] for name in saved if (key := f"{name}/Adam") in variables]
+    saved = {name: graph.saved_name(graph.nodes[name]) for name in own}
+    moments = [variables[key] for name in saved.values() if (key := f"{name}/Adam") in variables]
     if moments:
         return any(moment.any() for moment in moments)
-
-    def starts_constant(name: str) -> bool:
-        assigns = [user for user in graph.consumers[name] if user.op.startswith("Assign")]
-        return bool(assigns) and graph.node(assigns[0].input[1]).op in ("Const", "Fill")
-
-    biases = [
-        value
-        for name, key in zip(own, saved, strict=True)
-        if (value := variables.get(key, np.zeros(0))).ndim == 1 and value.size > 1
-        if starts_constant(name)
+    moved = [
+        not np.array_equal(np.broadcast_to(start, value.shape), value)
+        for name, key in saved.items()
+        if (start := _constant_start(graph, name)) is not None
+        and (value := variables.get(key)) is not None
     ]
-    if biases:
-        return any(np.ptp(bias) > 0 for bias in biases)
+    if moved:
+        return any(moved)
     return any("Apply" in user.op for name in own for user in graph.consumers[name])
+
+
+def _constant_start(graph: SavedGraph, variable: str) -> Array | None:
+    """A variable's initial value, if that is not random, as a bias's seldom is."""
+    assigns = [user for user in graph.consumers[variable] if user.op.startswith("Assign")]
+    if not assigns:
+        return None
+    start = graph.node(assigns[0].input[1])
+    return graph.constant(graph.node(start.input[1]) if start.op == "Fill" else start)

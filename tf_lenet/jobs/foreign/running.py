@@ -101,7 +101,7 @@ class OriginalNetwork:
 
     def _reshape_targets(self, graph: SavedGraph) -> list[list[int]]:
         shapes = [graph.node(link.operands[0]) for link in self.chain if link.op == "Reshape"]
-        return [tf.make_ndarray(n.attr["value"].tensor).tolist() for n in shapes if n.op == "Const"]
+        return [shape.tolist() for shape in map(graph.constant, shapes) if shape is not None]
 
     def _shape_from_reshape(self, graph: SavedGraph) -> Shape:
         targets = self._reshape_targets(graph)
@@ -125,10 +125,6 @@ def _value(graph: SavedGraph, variable: tf.NodeDef, variables: Arrays) -> Array:
 
 
 def _copy_attributes(original: tf.NodeDef, node: tf.NodeDef) -> None:
-    if original.op == "Const":
-        sizes = [dimension.size for dimension in original.attr["value"].tensor.tensor_shape.dim]
-        if math.prod(sizes) > MAX_ACTIVATIONS // 10:
-            raise LenetError(f"its constant {original.name} is too large for a LeNet")
     if original.attr.get("data_format", tf.AttrValue(s=b"NHWC")).s != b"NHWC":
         raise LenetError(
             f"its op {original.op} ({original.name}) has channels first, which we lack"

@@ -2,13 +2,16 @@
 
 import collections
 import graphlib
+import math
 from collections.abc import Callable, Iterator
 
 import tensorflow.compat.v1 as tf
 
+from tf_lenet.arrays import Array
 from tf_lenet.errors import LenetError
 
 MAX_NODES = 200_000
+MAX_CONSTANT_VALUES = 250_000_000  # Some scripts put their whole data set in the graph.
 
 VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 PLACEHOLDER_OPS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
@@ -20,6 +23,10 @@ def node_name(tensor: str) -> str:
     return tensor.lstrip("^").partition(":")[0]
 
 
+def _values(constant: tf.NodeDef) -> int:
+    return int(math.prod(axis.size for axis in constant.attr["value"].tensor.tensor_shape.dim))
+
+
 class SavedGraph:
     def __init__(self, graph_def: tf.GraphDef) -> None:
         if len(graph_def.node) > MAX_NODES:
@@ -29,6 +36,9 @@ class SavedGraph:
         self.consumers: dict[str, list[tf.NodeDef]] = collections.defaultdict(list)
         sources: dict[str, list[str]] = {}
         for node in graph_def.node:
+            # A few bytes can stand for a constant of any size.
+            if node.op == "Const" and _values(node) > MAX_CONSTANT_VALUES:
+                raise LenetError(f"its constant {node.name} is too large for a LeNet")
             for name in map(node_name, self.inputs(node)):
                 if name not in self.nodes:
                     raise LenetError(f"its graph is damaged: {node.name} reads a missing op")
@@ -92,6 +102,13 @@ class SavedGraph:
                     names = self.node(restore.input[1]).attr["value"].tensor.string_val
                     return str(names[int(tensor.partition(":")[2])].decode())
         return str(variable.name)
+
+    @staticmethod
+    def constant(node: tf.NodeDef) -> Array | None:
+        if node.op != "Const":
+            return None
+        value: Array = tf.make_ndarray(node.attr["value"].tensor)
+        return value
 
     def through_identities(self, tensor: str) -> str:
         while (node := self.node(tensor)).op == "Identity":

@@ -1,0 +1,1 @@
+"""tf-lenet beside its peers. See docs/speed.md."""

@@ -1,0 +1,167 @@
+"""python -m benchmarks: us and the peers in alternation, each measurement in a new process."""
+
+import dataclasses
+import functools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from absl import app, flags
+
+from benchmarks.job import Job
+from tf_lenet.cli.tables import table
+from tf_lenet.files.datasets import load_dataset
+from tf_lenet.runtime import cores
+
+ROOT = Path(__file__).parents[1]
+OURS, TWIN, PYTORCH, KERAS = "v1 engine", "Keras engine", "PyTorch", "plain Keras"
+RACES = {
+    "blog": (Job(), [OURS, TWIN, PYTORCH, KERAS]),
+    "batch_16": (Job(batch_size=16, steps=2000), [OURS, TWIN, PYTORCH]),
+    "batch_256": (Job(batch_size=256, steps=300), [OURS, TWIN, PYTORCH]),
+    "batch_1024": (Job(batch_size=1024, steps=100), [OURS, TWIN, PYTORCH]),
+    "twice_as_wide": (Job(width=2, steps=500), [OURS, TWIN, PYTORCH]),
+    "fast": (Job("fast", steps=300, batch_size=200), [OURS, TWIN, PYTORCH]),
+    "score_10000": (Job(score=10_000), [OURS, TWIN, PYTORCH, KERAS]),
+    "score_100000": (Job(score=100_000), [OURS, TWIN, PYTORCH, KERAS]),
+}
+PARTS = [*RACES, "process", "time_to_99"]
+BUDGETS = [20_000, 30_000, 45_000, 60_000, 90_000, 120_000, 180_000, 240_000]  # Examples.
+
+TORCH_PYTHON = flags.DEFINE_string("torch_python", sys.executable, "A Python with torch and numpy.")
+ROUNDS = flags.DEFINE_integer("rounds", 5, "Measurements of each contestant.", lower_bound=1)
+ONLY = flags.DEFINE_multi_enum("only", PARTS, PARTS, "The parts to run.")
+
+
+def run_process(command: list[str], folder: Path = ROOT, status: int = 0) -> dict:
+    """What the process printed as JSON, if anything, with its wall time and peak memory."""
+    environment = {"TF_ENABLE_ONEDNN_OPTS": "1", "CUDA_VISIBLE_DEVICES": ""} | dict(os.environ)
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors)
+        _, outcome, usage = os.wait4(process.pid, 0)
+        result = {"wall": time.perf_counter() - start, "megabytes": usage.ru_maxrss * 1024 / 1e6}
+        out.seek(0)
+        errors.seek(0)
+        if os.waitstatus_to_exitcode(outcome) != status:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        printed = out.read()
+    return result | (json.loads(printed) if printed.startswith("{") else {})
+
+
+def measure(contestant: str, job: Job) -> dict:
+    module = {PYTORCH: "pytorch", KERAS: "plain_keras"}.get(contestant, "ours")
+    if contestant == TWIN:
+        job = dataclasses.replace(job, engine="keras")
+    if contestant == PYTORCH and not job.threads:
+        job = dataclasses.replace(
+            job, threads=best_threads(dataclasses.replace(job, steps=40, seed=1))
+        )
+    python = TORCH_PYTHON.value if contestant == PYTORCH else sys.executable
+    return run_process([python, "-m", f"benchmarks.{module}", json.dumps(dataclasses.asdict(job))])
+
+
+@functools.cache
+def best_threads(job: Job) -> int:
+    counts = {count for count in (1, 2, 4, 8, 16) if count < cores()} | {cores()}
+    return min(
+        counts, key=lambda n: measure(PYTORCH, dataclasses.replace(job, threads=n))["seconds"]
+    )
+
+
+def summary(results: list[dict], key: str = "seconds") -> list[str]:
+    seconds = [result[key] for result in results]
+    return [
+        f"{statistics.median(seconds):.3f}",
+        f"{min(seconds):.3f}-{max(seconds):.3f}",
+        f"{max(result['megabytes'] for result in results):.0f}",
+    ]
+
+
+def race(name: str, data: str) -> str:
+    job, contestants = RACES[name]
+    results: dict[str, list[dict]] = {contestant: [] for contestant in contestants}
+    for seed in range(1, ROUNDS.value + 1):
+        for contestant in contestants:
+            results[contestant].append(
+                measure(contestant, dataclasses.replace(job, seed=seed, data=data))
+            )
+    medians = {who: statistics.median(r["seconds"] for r in runs) for who, runs in results.items()}
+    rows = [
+        [
+            who,
+            *summary(runs),
+            *(
+                f"{medians[peer] / medians[who]:.2f}" if peer in medians else ""
+                for peer in (PYTORCH, KERAS)
+            ),
+            " ".join(f"{run['accuracy']:.2%}" for run in runs if "accuracy" in run),
+        ]
+        for who, runs in results.items()
+    ]
+    return table(
+        [name, "Median s", "Range", "Peak MB", "x PyTorch", "x Keras", "Accuracy by seed"], rows
+    )
+
+
+def process(folder: Path) -> str:
+    script = str(ROOT / "run.sh")
+    commands = {
+        "import tensorflow": ([sys.executable, "-c", "import tensorflow"], 0),
+        "./run.sh train": ([script, "train", "--json"], 0),
+        "./run.sh --help": ([script, "--help"], 0),
+        "a mistyped flag": ([script, "train", "--stpes=1"], 1),
+    }
+    results: dict[str, list[dict]] = {name: [] for name in commands}
+    for _ in range(ROUNDS.value):
+        for name, (command, status) in commands.items():
+            results[name].append(run_process(command, folder, status))
+    rows = [[name, *summary(runs, "wall")] for name, runs in results.items()]
+    rows.insert(2, ["its train_seconds", *summary(results["./run.sh train"], "train_seconds")])
+    return table(["process", "Median s", "Range", "Peak MB"], rows)
+
+
+def time_to_99(data: str) -> str:
+    """The smallest budget whose runs, of seeds 1 to 3, average 99% on the test set."""
+    entrants = {
+        "v1 engine, fast": (OURS, "fast", 200),
+        "PyTorch, fast": (PYTORCH, "fast", 200),
+        "PyTorch, one-cycle Adam": (PYTORCH, "one_cycle", 128),
+    }
+    rows, waiting = [], dict(entrants)
+    for examples in BUDGETS:
+        for name, (who, recipe, batch) in list(waiting.items()):
+            jobs = [
+                Job(recipe, examples // batch, batch, seed=seed, data=data) for seed in (1, 2, 3)
+            ]
+            runs = [measure(who, job) for job in jobs]
+            accuracies = [run["accuracy"] for run in runs]
+            reached = statistics.mean(accuracies) >= 0.99
+            if reached or examples == BUDGETS[-1]:
+                shown = " ".join(f"{accuracy:.2%}" for accuracy in accuracies)
+                rows.append(
+                    [name, f"{examples:,}" if reached else "not reached", *summary(runs), shown]
+                )
+                del waiting[name]
+    return table(
+        ["time_to_99", "Examples", "Median s", "Range", "Peak MB", "Accuracy by seed"], rows
+    )
+
+
+def main(_: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        data = str(Path(folder, "mnist.npz"))
+        np.savez(data, **{k: v for k, v in vars(load_dataset("mnist")).items() if k != "info"})
+        others = {"process": lambda: process(Path(folder)), "time_to_99": lambda: time_to_99(data)}
+        for part in ONLY.value:
+            print(race(part, data) if part in RACES else others[part](), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,144 @@
+import gc
+import json
+import re
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import COMMAND, ENGINES, ROOT, mnist, run_process
+
+import tf_lenet
+from tf_lenet import LenetError
+
+IMAGES, LABELS = mnist().test_images[:5], mnist().test_labels[:5]
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def model(request):
+    return tf_lenet.load("pretrained", engine=request.param)
+
+
+def test_every_form_of_input_gives_the_same_answer(model):
+    expected = model.predict(IMAGES)
+    assert expected.argmax(axis=1).tolist() == LABELS.tolist()
+    for pixels in IMAGES, IMAGES / 255, IMAGES / np.float32(255), IMAGES.astype(int):
+        for shape in (784,), (28, 28), (28, 28, 1):
+            many = pixels.reshape(5, *shape)
+            np.testing.assert_allclose(model.predict(many), expected, atol=1e-6)
+            np.testing.assert_allclose(model.predict(many[0].tolist()), expected[:1], atol=1e-6)
+    assert model.predict(IMAGES[:0]).shape == (0, 10)
+    assert model.evaluate(IMAGES, np.eye(10)[LABELS])["correct"] == 5
+    assert model.activations(IMAGES[0])["conv1"].shape == (1, 28, 28, 6)
+    np.testing.assert_allclose(model.to_keras()(IMAGES / 255), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("images", "message"),
+    [
+        (IMAGES.astype(float), "from 0 to 255"),
+        (IMAGES / 127.5 - 1, "from -1 to 1"),
+        (IMAGES * np.nan, "nan"),
+        (IMAGES.astype(int) * 257, "to 65535"),
+        (IMAGES > 0, "bool"),
+        (np.zeros((2, 32, 32)), "28x28x1"),
+    ],
+)
+def test_bad_input_gets_an_error(model, images, message):
+    with pytest.raises(LenetError, match=message):
+        model.predict(images)
+
+
+@pytest.mark.parametrize("labels", [LABELS[:4], LABELS + 10, LABELS + 0.5, None])
+def test_bad_labels_get_an_error(model, labels):
+    with pytest.raises(LenetError, match="label"):
+        model.evaluate(IMAGES, labels)
+
+
+def test_scoring_works_in_chunks(model):
+    model.logits(IMAGES)
+    tracemalloc.start()
+    model.logits(mnist().train_images[:20000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20000 * 784 * 4 / 4  # A quarter of what the images would take as floats.
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_repeated_calls_leak_no_graphs_or_sessions(tiny, engine):
+    def census():
+        tf_lenet.train(**tiny, engine=engine, report=None).predict(IMAGES)
+        tf_lenet.load(engine=engine).activations(IMAGES)
+        for _ in range(3):  # Functions and their graphs are freed in stages.
+            gc.collect()
+        return sum(
+            type(o).__name__ in ("Graph", "LeNetGraph", "FuncGraph", "Session")
+            for o in gc.get_objects()
+        )
+
+    census()
+    assert census() >= census()
+    assert not tf.compat.v1.get_default_graph().get_operations()
+
+
+def test_without_configure_the_callers_settings_stay_and_results_are_right(monkeypatch):
+    for name in "TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS", "KERAS_BACKEND":
+        monkeypatch.delenv(name, raising=False)
+    script = """if True:
+        import logging, os, keras, numpy as np, tensorflow as tf
+        from absl import flags
+        own = keras.Sequential([keras.layers.Dense(2)])
+        own(np.ones((1, 3)))
+
+        def settings():
+            threads = tf.config.threading.get_intra_op_parallelism_threads()
+            tf32 = tf.config.experimental.tensor_float_32_execution_enabled()
+            logs = logging.root.level, list(logging.root.handlers), tf.get_logger().level
+            return dict(os.environ), threads, tf32, logs, set(flags.FLAGS), tf.executing_eagerly()
+
+        before = settings()
+        import tf_lenet
+        assert tf_lenet.train(steps=200, report=None).evaluate()["accuracy"] > 0.85
+        assert tf_lenet.load("pretrained", engine="keras").evaluate()["accuracy"] > 0.995
+        assert settings() == before
+        assert own(np.ones((1, 3))).numpy().shape == (1, 2)
+    """
+    done = run_process([sys.executable, "-c", script])
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_keras_json_with_other_defaults_changes_nothing(tmp_path, run_folder, monkeypatch):
+    monkeypatch.delenv("KERAS_BACKEND")
+    settings = {"backend": "jax", "image_data_format": "channels_first", "floatx": "float16"}
+    Path("keras.json").write_text(json.dumps(settings))
+    done = run_process([*COMMAND, "parity"], KERAS_HOME=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["The engines agree."]), (
+        done.stderr
+    )
+
+
+def examples(language):
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    return [
+        pytest.param(code, id=f"{page.stem}-{index}")
+        for page in pages
+        for index, code in enumerate(re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S))
+    ]
+
+
+@pytest.mark.parametrize("code", examples("python"))
+def test_the_docs_python_examples_print_what_they_say(code, capsys):
+    exec(code, {})
+    said = re.findall(r"print\(.*\)  # (.+)", code)
+    printed = capsys.readouterr().out.splitlines()
+    assert len(printed) == len(said) > 0
+    for line, claim in zip(printed, said, strict=True):
+        assert line.startswith(claim.removesuffix("..."))
+
+
+@pytest.mark.parametrize("code", examples("toml"))
+def test_the_docs_recipes_build(code, cli):
+    Path("own.toml").write_text(code)
+    assert cli("summary", "--recipe=own.toml", "--json").json["parameters"] > 0

@@ -1,0 +1,116 @@
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from helpers import COMMAND, ENGINES, FIXTURES, mnist, same_arrays
+
+import tf_lenet
+from tf_lenet.descriptions.recipe_files import change_recipe, load_recipe
+
+
+def interrupt(at_line, **settings):
+    def report(line):
+        if line.startswith(at_line):
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        tf_lenet.train(**settings, report=report)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "sgd"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_resumed_run_equals_an_unbroken_one(tiny, engine, optimizer):
+    changes = {
+        "optimizer": {"type": optimizer, "momentum": 0.9, "weight_decay": 0.1},
+        "schedule.type": "cosine",
+        "augment.symbols.rotation": 0.2,
+        "epochs": 3,
+    }
+    if optimizer == "sgd":
+        changes["layers.norm"] = {"type": "batch_norm", "after": "conv"}
+    recipe = change_recipe(load_recipe(tiny["recipe"]), changes)
+    settings = tiny | {"recipe": recipe, "engine": engine, "seed": 5, "towers": 3}
+    unbroken = tf_lenet.train(**settings, checkpoint_dir=None, report=None)
+    interrupt("Epoch  1", **settings)
+    resumed = tf_lenet.train(resume=True, report=None)
+    assert same_arrays(resumed.weights, unbroken.weights)
+    assert resumed.record.history == unbroken.record.history
+    assert not Path("checkpoints/unfinished").exists()
+
+
+def test_a_run_stopped_before_its_first_step_resumes_as_itself(tiny):
+    interrupt("Training:", **tiny, epochs=1)
+    assert tf_lenet.train(resume=True, report=None).record.finished
+    assert not Path("checkpoints/earlier").exists()
+
+
+def test_conflicting_flags_and_nothing_to_resume(cli, refusal, tiny, tiny_flags):
+    assert "nothing to resume" in refusal("train", "--resume")
+    interrupt("Step    0", **tiny, steps=150)
+    assert "--resume" in refusal("evaluate")
+    for flag in (
+        "--seed=2",
+        "--engine=keras",
+        "--steps=9",
+        "--epochs=1",
+        "--recipe=blog",
+        "--towers=7",
+    ):
+        assert flag.split("=")[0] + " conflicts" in refusal("train", "--resume", flag)
+    assert (
+        "Resuming at step 100"
+        in cli("train", "--resume", "--seed=1", "--steps=150", *tiny_flags).out
+    )
+    assert "nothing to resume" in refusal("train", "--resume")
+
+
+def test_a_new_run_keeps_an_interrupted_one_resumable(cli, tiny, tiny_flags):
+    interrupt("Step    0", **tiny, steps=150, seed=8)
+    out = cli("train", *tiny_flags).out
+    command = out.split("To finish it: ")[1].splitlines()[0]
+    record = cli(*command.split(), "--json").json
+    assert (record["seed"], record["steps"]) == (8, 150)
+    assert tf_lenet.load().record.seed == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_real_signal_leaves_the_old_model_and_a_run_to_resume(
+    run_folder, tiny, tiny_flags, number
+):
+    old = tf_lenet.load().weights
+    every = 0 if number == signal.SIGKILL else 1000
+    command = [
+        *COMMAND,
+        "train",
+        *tiny_flags,
+        "--steps=3000",
+        "--towers=1",
+        f"--save_every={every}",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if line.startswith("Step  300"))
+        time.sleep(0.02)
+        process.send_signal(number)
+        rest = process.stdout.read()
+    assert process.returncode == -number
+    assert ("Stopped and saved" in rest) == (number == signal.SIGTERM)
+    assert same_arrays(tf_lenet.load().weights, old)
+    unbroken = tf_lenet.train(**tiny, steps=3000, towers=1, checkpoint_dir=None, report=None)
+    assert same_arrays(tf_lenet.train(resume=True, report=None).weights, unbroken.weights)
+
+
+def test_format_1_still_opens_and_resumes(tmp_path):
+    folder = shutil.copytree(FIXTURES / "format_1", tmp_path / "old")
+    model = tf_lenet.load(folder)
+    assert (model.record.recipe, model.record.seed, model.data.name) == ("small", 1, "mnist")
+    assert len(model.record.history) == 2
+    scores = model.evaluate(mnist().test_images, mnist().test_labels)
+    assert scores["loss"] == pytest.approx(model.record.test_loss, rel=1e-5)
+
+    # The interrupted run has the same recipe and seed, so it ends in the same place.
+    resumed = tf_lenet.train(resume=True, checkpoint_dir=folder, report=None)
+    assert resumed.record.steps == model.record.steps
+    assert resumed.record.test_loss == pytest.approx(model.record.test_loss, rel=0.01)

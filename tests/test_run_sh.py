@@ -1,0 +1,71 @@
+"""run.sh, with real virtual environments and a stand-in for pip, whose downloads take minutes."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, run_process
+
+FAKE_PIP = """
+import os, pathlib, sys
+with open(os.environ["PIP_CALLS"], "a") as calls:
+    print(sys.argv[-1].rpartition("/")[2], file=calls)
+pathlib.Path(sys.prefix, "half" if "PIP_FAILS" in os.environ else "whole").touch()
+sys.exit("PIP_FAILS" in os.environ)
+"""
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    clone = tmp_path / "a clone"
+    clone.mkdir()
+    for name in "run.sh", "setup.cfg", "pyproject.toml":
+        shutil.copy(ROOT / name, clone)
+    modules = tmp_path / "modules"
+    modules.mkdir()
+    (modules / "pip.py").write_text(FAKE_PIP)
+    (modules / "tf_lenet.py").write_text("import os, sys; print(os.getcwd(), sys.argv[1:])")
+    python = tmp_path / "python"  # Makes environments without pip, which is much quicker.
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@" --without-pip\n')
+    python.chmod(0o755)
+    monkeypatch.setenv("PYTHON", str(python))
+    monkeypatch.setenv("PYTHONPATH", str(modules))
+    monkeypatch.setenv("PIP_CALLS", str(tmp_path / "calls"))
+    return clone
+
+
+def installs():
+    return [line for line in Path("calls").read_text().splitlines() if "[gpu]" not in line]
+
+
+def test_it_installs_once_and_again_only_when_something_changed(clone, tmp_path):
+    for _ in range(2):
+        done = run_process([clone / "run.sh", "train", "--x=a b"])
+        assert done.stdout == f"{tmp_path} ['train', '--x=a b']\n"
+    assert installs() == ["a clone"]
+
+    run_process([clone / "run.sh", "export"])
+    with (clone / "setup.cfg").open("a") as file:
+        file.write("\n")
+    run_process([clone / "run.sh", "train"])
+    assert run_process([clone.rename(tmp_path / "moved") / "run.sh", "train"]).returncode == 0
+    assert installs() == ["a clone", "a clone[export]", "a clone", "moved"]
+
+
+@pytest.mark.parametrize("command", ["train", "export"])
+def test_an_interrupted_install_is_done_afresh(clone, command):
+    if command == "export":
+        run_process([clone / "run.sh", "train"])
+    failed = run_process([clone / "run.sh", command], PIP_FAILS=1)
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "The install failed" in failed.stderr
+    assert run_process([clone / "run.sh", "train"]).returncode == 0
+    assert ((clone / ".venv/half").exists(), (clone / ".venv/whole").exists()) == (False, True)
+
+
+def test_too_old_a_python_is_named(clone):
+    Path("python").write_text('#!/bin/sh\n[ "$1" = -V ] && echo Python 3.9.18\n')
+    done = run_process([clone / "run.sh", "train"])
+    assert done.returncode == 1
+    assert "needs Python 3.11 or newer, but found: Python 3.9.18" in done.stderr
