@@ -14,4 +14,4 @@ PIXEL_STEP = np.float32(1 / 255)
 
 def as_floats(images: Array) -> Array:
     """Pixels as float32; uint8 ones go to 0..1."""
-    return images * PIXEL_STEP if images.dtype == np.uint8 else images.astype("float32", copy=False)
+    return images * PIXEL_STEP if images.dtype == np.uint8 else np.ascontiguousarray(images, "f4")

@@ -13,7 +13,7 @@ from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.runtime import Device, cores
 
 # Activations in one chunk of images: on a CPU, few enough to stay in the cache.
-CHUNK_ACTIVATIONS = {"cpu": 1_000_000, "gpu": 50_000_000}
+CHUNK_ACTIVATIONS = {"cpu": 750_000, "gpu": 50_000_000}
 
 
 class Steps(NamedTuple):

@@ -18,7 +18,7 @@ from tf_lenet.maths.towers import Tensors, Training, run_towers
 from tf_lenet.runtime import Device
 from tf_lenet.v1.fast_blocks import apply_leading_stages
 from tf_lenet.v1.graph import ACTIVATIONS, apply_stage
-from tf_lenet.v1.session import new_session
+from tf_lenet.v1.session import new_session, quick_run
 from tf_lenet.v1.updates import apply_updates
 
 
@@ -80,7 +80,7 @@ class V1Engine(Engine):
             with tf.control_dependencies(updates):
                 self._outputs = [tf.identity(batch.loss), batch.logits]
         self._gradients = batch.gradients
-        self._run_step = self._session.make_callable(self._outputs)
+        self._run_step = quick_run(self._session, self._outputs, [])
 
     def _forward(
         self, x: tf.Tensor, plan: Tensors | None = None, statistics: Tensors | None = None
@@ -101,9 +101,10 @@ class V1Engine(Engine):
         return x
 
     @functools.cached_property
-    def _logits(self) -> tf.Tensor:
+    def _run_logits(self) -> Callable[..., list[Array]]:
         with self.graph.as_default():
-            return self._forward(self._images)
+            logits = self._forward(self._images)
+        return quick_run(self._session, [logits], [self._images], own_thread=self.device == "cpu")
 
     @functools.cached_property
     def _layer_outputs(self) -> Tensors:
@@ -114,8 +115,8 @@ class V1Engine(Engine):
         return outputs
 
     def _scorer(self) -> Callable[[Array], Array]:
-        logits = self._logits
-        return lambda images: self._session.run(logits, {self._images: images})
+        run = self._run_logits
+        return lambda images: run(images)[0]
 
     def _hold(self, arrays: Arrays) -> dict[str, tf.Variable]:
         """Puts arrays in variables, by way of placeholders, so the graph itself stays small."""

@@ -1,7 +1,11 @@
-"""Sessions that keep to the process's settings."""
+"""Sessions that keep to the process's settings, and a quick way to run them."""
+
+from collections.abc import Callable
 
 import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf import config_pb2
 
+from tf_lenet.arrays import Array
 from tf_lenet.runtime import Device
 
 
@@ -18,3 +22,20 @@ def new_session(graph: tf.Graph, device: Device) -> tf.Session:
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     return tf.Session(graph=graph, config=config)
+
+
+def quick_run(
+    session: tf.Session, fetches: list[tf.Tensor], feeds: list[tf.Tensor], own_thread: bool = False
+) -> Callable[..., list[Array]]:
+    """`session.run` without its Python work, which would take a tenth of LeNet's time.
+
+    With `own_thread` the ops run on the caller's thread, so that their values stay in one cache.
+    """
+    options = config_pb2.CallableOptions(
+        feed=[tensor.name for tensor in feeds],
+        fetch=[tensor.name for tensor in fetches],
+        run_options=tf.RunOptions(inter_op_thread_pool=-1 if own_thread else 0),
+    )
+    # The public make_callable falls back to session.run as soon as there is a feed.
+    run: Callable[..., list[Array]] = session._make_callable_from_options(options)
+    return run
