@@ -1,5 +1,6 @@
 """Checkpoints with no run record."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,14 @@ def test_public_styles_give_their_own_logits(style, engine):
         model.evaluate(mnist().test_images, mnist().test_labels)["correct"]
         == expected["test_correct"]
     )
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_batch_norm_and_dropout_under_a_training_flag(engine):
+    # By TensorFlow 1.15.5: fused and unfused tf.layers batch norm, with an epsilon of 1e-5.
+    folder = LEGACY / "training_flag"
+    logits = tf_lenet.load(folder, engine=engine).logits(IMAGES)
+    assert np.abs(logits - np.load(folder / "expected.npz")["logits"]).max() <= 1e-4
 
 
 def test_an_op_that_we_lack_is_named(refusal):
@@ -110,15 +119,18 @@ def conv(h):
     return tf.nn.conv2d(h, variable(5, 5, h.shape[3], 3), [1, 2, 2, 1], "SAME") + variable(3)
 
 
-def save(network, shape=(None, 28, 28, 1), saver=dict, train=None):
+def save(
+    network, shape=(None, 28, 28, 1), saver=dict, train=None, score=tf.nn.softmax, dtype=tf.float32
+):
     """Saves a script's graph as `model`, and returns its logits for IMAGES with dropout off."""
     with tf.Graph().as_default(), tf.Session() as session:
-        x, keep = tf.placeholder(tf.float32, shape), tf.placeholder(tf.float32)
+        x, keep = tf.placeholder(dtype, shape), tf.placeholder(tf.float32)
         logits = network(x, keep)
-        tf.nn.softmax(logits)
+        score(logits)
         step = train and train.minimize(tf.reduce_sum(logits))
         session.run(tf.global_variables_initializer())
-        feed = {x: np.resize(IMAGES / 255, [8, *(shape or (0, 784))[1:]]), keep: 1}
+        pixels = IMAGES if dtype.is_integer else IMAGES / 255
+        feed = {x: np.resize(pixels, [8, *(shape or (0, 784))[1:]]), keep: 1}
         session.run(step or [], feed)
         tf.train.Saver(**saver()).save(session, "./model")
         return session.run(logits, feed)
@@ -130,7 +142,33 @@ def old_dropout(h, keep):
     return dropped
 
 
+def swapping_saver():
+    """Leaves a Saver in the graph that restores other values, as one for moving averages does."""
+    names = {f"{v.op.name}/Average": v for v in tf.global_variables()}
+    tf.train.Saver(names)
+    return {}
+
+
+def own_softmax(logits):
+    return tf.argmax((e := tf.exp(logits)) / tf.reduce_sum(e, 1, keepdims=True), 1)
+
+
+def sigmoid_loss(logits):
+    tf.argmax(tf.sigmoid(logits), 1)
+    return tf.nn.sigmoid_cross_entropy_with_logits(labels=tf.ones_like(logits), logits=logits)
+
+
 SCRIPTS = {
+    "two savers": (lambda x, _: dense(conv(x)), {"saver": swapping_saver}),
+    "own softmax": (lambda x, _: dense(conv(x)), {"score": own_softmax}),
+    "sigmoid loss": (lambda x, _: dense(conv(x)), {"score": sigmoid_loss}),
+    "squared error": (
+        lambda x, _: tf.sigmoid(dense(conv(x)) * variable(10) + variable(10)),
+        {"score": tf.square},
+    ),
+    "global pooling": (lambda x, _: dense(tf.reduce_mean(tf.tanh(conv(x)), [1, 2])), {}),
+    "no channel axis": (lambda x, _: dense(conv(x[..., None])), {"shape": (None, 28, 28)}),
+    "bytes": (lambda x, _: dense(conv(tf.cast(x, tf.float32) / 255)), {"dtype": tf.uint8}),
     "old dropout": (lambda x, keep: dense(old_dropout(tf.tanh(conv(x)), keep)), {}),
     "fixed batch": (
         lambda x, _: dense(tf.reshape(tf.sigmoid(conv(x)), [8, -1])),
@@ -164,6 +202,7 @@ def test_other_ways_to_write_a_chain(name):
 
 
 REFUSED = {
+    "op Mean": lambda x, _: dense(tf.reduce_mean(conv(x), 3)),
     "differs from its own graph": lambda x, _: dense(
         tf.pad(conv(x), [(0, 0), (2, 0), (2, 0), (0, 0)])
     ),
@@ -209,6 +248,59 @@ def test_two_copies_on_one_placeholder(refusal):
     expected = save(twice)
     assert "--copy=2" in refusal("evaluate", "--checkpoint=model")
     np.testing.assert_allclose(tf_lenet.load("model", copy=2).logits(IMAGES), expected, atol=1e-4)
+
+
+def test_any_optimisers_slots_tell_which_copy_was_trained():
+    def twice(x, _):
+        first, second = dense(conv(x)), dense(conv(x))
+        tf.train.MomentumOptimizer(1e-4, 0.9).minimize(tf.reduce_sum(second))  # Never run.
+        return first
+
+    expected = save(twice, train=tf.train.MomentumOptimizer(1e-4, 0.9))
+    np.testing.assert_allclose(tf_lenet.load("model").logits(IMAGES), expected, atol=1e-4)
+
+
+def test_a_recipe_takes_its_sizes_and_preparation_from_the_graph():
+    Path("own.toml").write_text("""steps = 1
+    layers = [
+      { name = "pad", type = "pad", size = 12 },
+      { name = "conv", type = "conv", filters = 3, kernel = 5, stride = 2, padding = "same" },
+      { name = "flatten", type = "flatten" },
+      { name = "out", type = "dense" },
+    ]""")
+    margins = [(0, 0), (1, 1), (1, 1), (0, 0)]
+    expected = save(lambda x, _: dense(conv(tf.pad(x, margins)), 4), shape=(None, 10, 10, 1))
+    model = tf_lenet.load("model", recipe="own.toml", dataset="none")
+    np.testing.assert_allclose(model.logits(np.resize(IMAGES, (8, 10, 10, 1))), expected, atol=1e-4)
+
+
+def test_a_flipped_bit_in_the_graph_is_refused_or_changes_nothing():
+    expected = save(lambda x, _: dense(tf.nn.relu(conv(x))))
+    whole, random = Path("model.meta").read_bytes(), np.random.default_rng(0)
+    for place in random.integers(len(whole), size=30):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << random.integers(8)
+        Path("model.meta").write_bytes(damaged)
+        with contextlib.suppress(LenetError):
+            logits = tf_lenet.load("model", dataset="none").logits(IMAGES)
+            np.testing.assert_allclose(logits, expected, atol=1e-4)
+
+
+def test_damage_that_would_shorten_the_network_or_fill_the_memory():
+    def damage(change):
+        save(lambda x, _: dense(tf.tanh(dense(tf.pad(x, [(0, 0), (2, 2), (2, 2), (0, 0)])))))
+        meta = tf.MetaGraphDef.FromString(Path("model.meta").read_bytes())
+        change({node.name: node for node in meta.graph_def.node})
+        Path("model.meta").write_bytes(meta.SerializeToString())
+
+    damage(lambda nodes: nodes["Tanh"].ClearField("input"))
+    with pytest.raises(LenetError, match="damaged"):
+        tf_lenet.load("model")
+
+    huge = tf.make_tensor_proto([(0, 0), (2, 2 + 2**30), (2, 2), (0, 0)])
+    damage(lambda nodes: nodes["Pad/paddings"].attr["value"].tensor.CopyFrom(huge))
+    with pytest.raises(LenetError, match="too many values"):
+        tf_lenet.load("model")
 
 
 def test_a_model_of_other_data(cli, refusal):

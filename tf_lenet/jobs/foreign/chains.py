@@ -5,11 +5,17 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.saved_graph import PIPELINE_OPS, PLACEHOLDER_OPS, SavedGraph, node_name
+from tf_lenet.jobs.foreign.saved_graph import (
+    FUSED_NORMS,
+    PIPELINE_OPS,
+    PLACEHOLDER_OPS,
+    SavedGraph,
+    node_name,
+)
 
 # Ops that take logits. The network ends where the nearest of them begins.
 READS_LOGITS = {
-    "Softmax", "LogSoftmax", "ArgMax", "InTopK", "InTopKV2",
+    "Softmax", "LogSoftmax", "Exp", "ArgMax", "InTopK", "InTopKV2",
     "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits",
 }  # fmt: skip
 ADDS = {"Add", "AddV2", "BiasAdd"}
@@ -69,11 +75,29 @@ class ChainFinder:
 
     def _logits(self, last_layer: tf.NodeDef) -> str:
         for node, source in self.graph.followers(last_layer):
-            if node.op in READS_LOGITS:
+            if node.op in READS_LOGITS or self._begins_sigmoid_loss(node):
                 return f"{source.name}:0"
-        # Nothing scores this network, so it ends with the last layer's bias.
-        users = self.graph.consumers[last_layer.name]
-        return f"{next((user for user in users if user.op in ADDS), last_layer).name}:0"
+        cut_off = self.graph.from_variables - self.graph.from_input
+        if any("Softmax" in self.graph.nodes[name].op for name in cut_off):
+            raise LenetError("its graph is damaged: its images do not reach its softmax")
+        # Nothing scores this network, so it ends where its last layer does.
+        end = last_layer
+        while step := next(filter(self._extends_layer, self.graph.consumers[end.name]), None):
+            end = step
+        return f"{end.name}:0"
+
+    def _begins_sigmoid_loss(self, node: tf.NodeDef) -> bool:
+        """Sigmoid cross-entropy has no op of its own. It takes exp(-|logits|) by a Select."""
+        users = self.graph.consumers[node.name]
+        return node.op in ("Select", "SelectV2") and any(user.op == "Exp" for user in users)
+
+    def _extends_layer(self, node: tf.NodeDef) -> bool:
+        """Whether it is a bias, a batch norm or an output's activation."""
+        if node.op in ("Sigmoid", "Tanh", "Relu"):
+            return True
+        _, operands = self._split_inputs(node)
+        trained = any(node_name(tensor) in self.graph.from_variables for tensor in operands)
+        return trained and node.op in ADDS | FUSED_NORMS | {"Mul"}
 
     def _link(self, node: tf.NodeDef) -> Link:
         if source := self._dropout_source(node):
@@ -82,10 +106,10 @@ class ChainFinder:
         if node.op == "Maximum" and len(carried) == 2:
             for plain, scaled in carried, carried[::-1]:
                 product = self.graph.node(scaled)
-                source, slope = self._split_inputs(product)
-                if product.op == "Mul" and source == [plain]:
+                factors, slope = self._split_inputs(product)
+                if product.op == "Mul" and factors == [plain]:
                     return Link("LeakyMaximum", node, plain, slope)
-        if node.op == "Merge":  # Name what the tf.cond holds, such as batch norm while training.
+        if node.op == "Merge":  # Name what the tf.cond holds, rather than the Merge itself.
             node = self.graph.node(self.graph.through_identities(node.input[0]))
             raise LenetError(f"its graph has the op {node.op} inside a tf.cond, which we lack")
         if len(carried) != 1:
@@ -107,8 +131,7 @@ class ChainFinder:
         if node.op == "Merge":  # tf.cond(training, dropout, identity), as tf.layers.dropout has it.
             ends = [graph.through_identities(tensor) for tensor in graph.inputs(node)]
             starts = [self._dropout_source(graph.node(end)) or end for end in ends]
-            switches = [graph.node(graph.through_identities(start)) for start in starts]
-            sources = {graph.inputs(s)[0] if s.op == "Switch" else None for s in switches}
+            sources = set(map(graph.through_identities, starts))
             return sources.pop() if len(sources) == 1 and starts != ends else None
         carried, others = self._split_inputs(node)
         masked = any(node_name(tensor) in graph.from_random for tensor in others)

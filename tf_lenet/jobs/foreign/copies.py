@@ -47,23 +47,25 @@ def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> Or
 
 def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
     """Whether a copy's variables show signs of training, by the surest sign that there is."""
-    saved = {name: graph.saved_name(graph.nodes[name]) for name in own}
-    moments = [variables[key] for name in saved.values() if (key := f"{name}/Adam") in variables]
-    if moments:
-        return any(moment.any() for moment in moments)
-    moved = [
-        not np.array_equal(np.broadcast_to(start, value.shape), value)
-        for name, key in saved.items()
-        if (start := _constant_start(graph, name)) is not None
-        and (value := variables.get(key)) is not None
-    ]
-    if moved:
-        return any(moved)
+    slots = {  # An optimiser's, such as Variable/Adam or Variable/Momentum.
+        name
+        for name, node in graph.nodes.items()
+        if node.op in VARIABLE_OPS and name.rpartition("/")[0] in own
+    }
+    for names in slots, own:
+        moved = [
+            not np.array_equal(np.broadcast_to(start, value.shape), value)
+            for name in names
+            if (start := _constant_start(graph, name)) is not None
+            and (value := variables.get(graph.saved_name(graph.nodes[name]))) is not None
+        ]
+        if moved:
+            return any(moved)
     return any("Apply" in user.op for name in own for user in graph.consumers[name])
 
 
 def _constant_start(graph: SavedGraph, variable: str) -> Array | None:
-    """A variable's initial value, if that is not random, as a bias's seldom is."""
+    """A variable's initial value, if that is not random, as a slot's or a bias's seldom is."""
     assigns = [user for user in graph.consumers[variable] if user.op.startswith("Assign")]
     if not assigns:
         return None

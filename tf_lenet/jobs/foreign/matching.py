@@ -19,7 +19,7 @@ def match_weights(architecture: Architecture, variables: Arrays, copy: int | Non
         raise LenetError(f"its variables do not have the recipe's shapes. {fitting}")
     if not 1 <= (copy or int(copies == 1)) <= copies:
         raise LenetError(f"it holds {copies} such network(s). Choose --copy=1 to {copies}")
-    weights = {}
+    weights: Arrays = {}
     for shape, names in found.items():
         # Weights of one shape are told apart only by the order in which they were numbered.
         if len({re.sub(r"_?\d+", "", name) for name in names}) > 1:

@@ -15,6 +15,7 @@ from tf_lenet.descriptions.layers import Layer, Shape
 from tf_lenet.errors import LenetError
 from tf_lenet.jobs.foreign.chains import ADDS, Link
 from tf_lenet.jobs.foreign.running import OriginalNetwork
+from tf_lenet.jobs.foreign.saved_graph import FUSED_NORMS
 
 ACTIVATIONS: dict[str, layers.ActivationName] = {
     "Relu": "relu", "Relu6": "relu6", "Elu": "elu", "Selu": "selu", "Sigmoid": "sigmoid",
@@ -22,22 +23,42 @@ ACTIVATIONS: dict[str, layers.ActivationName] = {
 }  # fmt: skip
 RESHAPES = {"Reshape", "Squeeze", "ExpandDims", "Identity", "Cast"}
 ARITHMETIC = ADDS | {"Sub", "Mul", "RealDiv", "Div"}
+MIN_EPSILON = 2e-5  # The least that our batch norm takes.
 
 
 def read_network(original: OriginalNetwork) -> tuple[Architecture, Arrays]:
-    chain = original.chain
-    tensors = [name for link in chain for name in (link.source, link.output, *link.operands)]
-    values = original.run(np.zeros((2, *original.input_shape)), tensors)
-    reader = _Reader(values)
-    # Scripts often take flat images and make them square; our input is the square one.
-    shapes = [values[link.source].shape[1:] for link in chain]
-    first_weights = next(i for i, link in enumerate(chain) if link.op in ("Conv2D", "MatMul"))
-    input_shape = next((s for s in shapes[: first_weights + 1] if len(s) == 3), _square(shapes[0]))
-    for link in chain:
+    reader = _Reader(_values(original))
+    for link in original.chain:
         reader.read(link)
     reader.flatten()
-    classes = values[chain[-1].output].shape[-1]
-    return Architecture.build(reader.layers, input_shape, classes), reader.weights
+    return Architecture.build(reader.layers, *_sizes(original.chain, reader.values)), reader.weights
+
+
+def read_sizes(original: OriginalNetwork) -> tuple[Shape, int]:
+    """The shape of its images, and its number of classes."""
+    return _sizes(original.chain, _values(original))
+
+
+def prepares_images(original: OriginalNetwork) -> bool:
+    """Whether the graph itself pads or scales its images."""
+    before = original.chain[: _first_weights(original.chain)]
+    return any(link.op in ARITHMETIC | {"Pad"} for link in before)
+
+
+def _values(original: OriginalNetwork) -> Arrays:
+    tensors = [t for link in original.chain for t in (link.source, link.output, *link.operands)]
+    return original.run(np.zeros((2, *original.input_shape)), tensors)
+
+
+def _sizes(chain: list[Link], values: Arrays) -> tuple[Shape, int]:
+    # Scripts often take flat images and make them square; our input is the square one.
+    shapes = [values[link.source].shape[1:] for link in chain[: _first_weights(chain) + 1]]
+    image_shape = next((shape for shape in shapes if len(shape) == 3), _square(shapes[0]))
+    return image_shape, values[chain[-1].output].shape[-1]
+
+
+def _first_weights(chain: list[Link]) -> int:
+    return next(index for index, link in enumerate(chain) if link.op in ("Conv2D", "MatMul"))
 
 
 def _square(shape: Shape) -> Shape:
@@ -67,17 +88,22 @@ class _Reader:
                 )
             case "MatMul" if not attr["transpose_a"].b:
                 self.flatten()
-                kernel = operands[0].T if attr["transpose_b"].b else operands[0]
-                self._add("fc", "dense", {"w": kernel}, units=kernel.shape[1], bias=False)
+                matrix = operands[0].T if attr["transpose_b"].b else operands[0]
+                self._add("fc", "dense", {"w": matrix}, units=matrix.shape[1], bias=False)
             case "MaxPool" | "AvgPool":
                 kind = "max_pool" if link.op == "MaxPool" else "average_pool"
                 size = attr["ksize"].list.i[1:3]
                 self._add("pool", kind, size=size, stride=strides, padding=padding)
-            case "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" if (
-                "is_training" in attr and not attr["is_training"].b
-            ):
+            case "Mean" if sorted(operands[0].ravel() % 4) == [1, 2]:  # Global average pooling.
+                self._add("pool", "average_pool", size=self.values[link.source].shape[1:3])
+            case op if op in FUSED_NORMS and "is_training" in attr and not attr["is_training"].b:
                 arrays = dict(zip(("scale", "shift", "mean", "variance"), operands, strict=True))
-                self._add("norm", "batch_norm", arrays, epsilon=attr["epsilon"].f or 1e-4)
+                epsilon = attr["epsilon"].f or 1e-4
+                # Only their sum is used, so the variance can make up for a larger epsilon.
+                arrays["variance"] = arrays["variance"] - max(MIN_EPSILON - epsilon, 0)
+                self._add("norm", "batch_norm", arrays, epsilon=max(epsilon, MIN_EPSILON))
+            case op if op in FUSED_NORMS:
+                raise LenetError(f"its batch norm {link.node.name} is fixed in training mode")
             case "Dropout":
                 self._add("dropout", "dropout")
             case "Pad":
@@ -93,6 +119,8 @@ class _Reader:
                 self._activate(ACTIVATIONS[op])
             case op if op in ARITHMETIC:
                 self._arithmetic(link, operands[0])
+            case "StridedSlice" if attr["new_axis_mask"].i:  # x[..., None]
+                pass
             case op if op not in RESHAPES:  # Any other reshape than a flatten fails the proof.
                 raise _lacking(link)
 

@@ -18,7 +18,7 @@ SAFE_OPS = {
     "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
     "Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Sigmoid", "Tanh", "Softplus", "Softsign",
     "Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "FloorDiv", "Maximum", "Neg", "Rsqrt", "Square",
-    "Sum", "Prod", "Const", "Identity", "Cast", "PlaceholderWithDefault",
+    "Sum", "Mean", "Prod", "Const", "Identity", "Cast", "PlaceholderWithDefault",
     "Reshape", "Squeeze", "ExpandDims", "Transpose",
     "Shape", "Size", "Pack", "ConcatV2", "Slice", "StridedSlice",
 }  # fmt: skip
@@ -60,6 +60,7 @@ class OriginalNetwork:
             with tf.Graph().as_default() as graph:
                 feed = tf.placeholder(self._dtype, batch.shape)
                 tf.import_graph_def(self._graph_def, {INPUT: feed}, name="saved")
+            _check_size(graph)
             names = {name: feed if name == self._input else f"saved/{name}" for name in tensors}
             with new_session(graph, "cpu") as session:
                 return dict(session.run(names, {feed: batch}))
@@ -111,6 +112,13 @@ class OriginalNetwork:
 
     def _batch_from_reshapes(self, graph: SavedGraph) -> int | None:
         return next((shape[0] for shape in self._reshape_targets(graph) if shape[0] > 0), None)
+
+
+def _check_size(graph: tf.Graph) -> None:
+    """One flipped bit in a padding can ask for all of the memory."""
+    for op in graph.get_operations():
+        if any((tensor.shape.num_elements() or 0) > MAX_ACTIVATIONS for tensor in op.outputs):
+            raise LenetError(f"its op {op.type} gives too many values for a LeNet")
 
 
 def _value(graph: SavedGraph, variable: tf.NodeDef, variables: Arrays) -> Array:

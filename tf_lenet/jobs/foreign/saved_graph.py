@@ -16,6 +16,7 @@ MAX_CONSTANT_VALUES = 250_000_000  # Some scripts put their whole data set in th
 VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 PLACEHOLDER_OPS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
 PIPELINE_OPS = {"IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2"}
+FUSED_NORMS = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}
 SHAPE_OPS = {"Shape", "ShapeN", "Size", "Rank"}  # They see a tensor's shape, but not its values.
 
 
@@ -28,10 +29,11 @@ def _values(constant: tf.NodeDef) -> int:
 
 
 class SavedGraph:
-    def __init__(self, graph_def: tf.GraphDef) -> None:
+    def __init__(self, graph_def: tf.GraphDef, saver_scope: str) -> None:
         if len(graph_def.node) > MAX_NODES:
             raise LenetError(f"its graph has more than the limit of {MAX_NODES:,} ops")
         self.versions = graph_def.versions
+        self.saver_scope = saver_scope  # Of the Saver that wrote the checkpoint; there may be more.
         self.nodes: dict[str, tf.NodeDef] = {node.name: node for node in graph_def.node}
         self.consumers: dict[str, list[tf.NodeDef]] = collections.defaultdict(list)
         sources: dict[str, list[str]] = {}
@@ -98,7 +100,8 @@ class SavedGraph:
         for assign in self.consumers[variable.name]:
             if assign.op in ("Assign", "AssignVariableOp"):
                 tensor = self.through_identities(self.inputs(assign)[1])
-                if (restore := self.node(tensor)).op == "RestoreV2":
+                restore = self.node(tensor)
+                if restore.op == "RestoreV2" and restore.name.startswith(f"{self.saver_scope}/"):
                     names = self.node(restore.input[1]).attr["value"].tensor.string_val
                     return str(names[int(tensor.partition(":")[2])].decode())
         return str(variable.name)
