@@ -16,7 +16,7 @@ fail() {
 extras=(base)
 case "${1:-}" in
   test) extras+=(dev) ;;
-  export) extras+=(export) ;;
+  export) [[ "$*" != *onnx* && "$*" != *tflite* ]] || extras+=(export) ;;
   sweep) [[ "$*" != *--scheduler* ]] || extras+=(cluster) ;;
 esac
 if command -v nvidia-smi >/dev/null && [[ -e /dev/nvidiactl || -e /dev/dxg ]]; then
@@ -54,8 +54,11 @@ install() {
   [[ $extra == base ]] || target="${root}[$extra]"
   echo "Installing tf-lenet ($extra) in $venv. This takes a minute or two, once."
   touch "$venv/installing"
-  "$python" -m pip install --quiet --disable-pip-version-check --editable "$target" ||
+  trap 'exit 130' INT
+  if ! "$python" -m pip install --quiet --disable-pip-version-check --editable "$target"; then
+    rm "$venv/installing" # pip gave up by itself, as when offline, so what worked still works.
     fail "The install failed; pip says why above. Run the same command to try again."
+  fi
   echo "$stamp" | tee "$venv/stamp-$extra" >"$venv/stamp-base"
   rm "$venv/installing"
 }
@@ -67,7 +70,7 @@ for extra in "${extras[@]}"; do
       if command -v flock >/dev/null; then flock 9; fi
       [[ ! -e $venv/installing ]] || rm -f "$venv"/stamp-*
       install "$extra"
-    ) 9<"$root/setup.cfg" >&2
+    ) 9>"$root/.venv.lock" >&2
   fi
 done
 

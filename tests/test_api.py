@@ -57,6 +57,11 @@ def test_bad_labels_get_an_error(model, labels):
         model.evaluate(IMAGES, labels)
 
 
+def test_load_scores_the_data_that_it_is_told_to(small_data):
+    result = tf_lenet.load("pretrained", dataset="kmnist", data_dir=small_data).evaluate()
+    assert (result["dataset"], result["total"]) == ("kmnist", 100)
+
+
 def test_scoring_works_in_chunks(model):
     model.logits(IMAGES)
     tracemalloc.start()

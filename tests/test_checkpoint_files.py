@@ -6,6 +6,9 @@ import itertools
 import json
 import os
 import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +93,13 @@ def test_our_meta_is_not_applied_to_weights_copied_in_without_theirs(refusal, ru
     assert "Give --recipe" in refusal("evaluate")
 
 
+def test_a_folder_of_the_users_named_unfinished_is_left_alone(tiny):
+    Path("unfinished").mkdir()
+    Path("unfinished/essay.txt").write_text("mine")
+    tf_lenet.train(**tiny, checkpoint_dir=".", report=None)
+    assert contents(Path("unfinished")) == {"essay.txt": b"mine"}
+
+
 class Killed(BaseException):
     pass
 
@@ -143,6 +153,29 @@ def test_a_save_that_fails_at_any_file_operation(run_folder, other_run, monkeypa
         shutil.rmtree(folder)
     assert seen == set(range(len(allowed)))
     assert turn > 30
+
+
+def test_real_kills_in_the_middle_of_saves(run_folder, other_run):
+    script = """if True:
+        import itertools, sys
+        from pathlib import Path
+        from tf_lenet.files.run_folder import RunFolder
+        runs = [{p.name: p.read_bytes() for p in Path(f).glob("[!.]*")} for f in sys.argv[1:]]
+        with RunFolder(Path("checkpoints")) as folder:
+            print(flush=True)
+            for files in itertools.islice(itertools.cycle(runs), 1000):
+                folder.publish(files)
+    """
+    sources = [other_run, shutil.copytree(run_folder, "first")]
+    allowed = [(saved.files, saved.record) for saved in map(open_checkpoint, sources)]
+    for delay in np.random.default_rng(0).uniform(0, 0.05, 10):
+        command = [sys.executable, "-c", script, *sources]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            assert process.stdout.readline()
+            time.sleep(delay)
+            process.kill()
+        saved = open_checkpoint(run_folder / PREFIX)
+        assert (saved.files, saved.record) in allowed
 
 
 def flip(data, place):

@@ -46,10 +46,9 @@ def test_idx_files_however_spelled(tmp_path, separator, zipped):
 
 def test_a_folder_is_named_by_its_contents(tmp_path):
     assert load_dataset(None, SHIPPED_MNIST).info.name == "mnist"
-    with pytest.raises(LenetError, match="holds mnist, not fashion_mnist"):
-        load_dataset("fashion_mnist", SHIPPED_MNIST)
-    with pytest.raises(LenetError, match="holds mnist, not kmnist"):
-        load_dataset("kmnist", SHIPPED_MNIST)
+    for name in "fashion_mnist", "kmnist", "emnist/letters":
+        with pytest.raises(LenetError, match=f"holds mnist, not {name}"):
+            load_dataset(name, SHIPPED_MNIST)
     other = write_idx_folder(tmp_path / "mnist", few_digits())
     assert load_dataset(None, other).info.name == "idx:mnist"
     with pytest.raises(LenetError, match="holds other data, not mnist"):

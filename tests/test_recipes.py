@@ -58,6 +58,19 @@ def test_a_file_changes_adds_retypes_and_removes_layers():
     assert (recipe.optimizer.type, recipe.optimizer.learning_rate) == ("sgd", 1e-3)
 
 
+def test_a_network_of_layer_tables_in_the_home_folder(monkeypatch, tmp_path):
+    own("""
+        steps = 1
+        activation = "tanh"
+        layers.flat.type = "flatten"
+        layers.hidden = { type = "dense", units = 9, activation = "relu" }
+        layers.out.type = "dense"
+    """)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    layers = load_recipe("~/own.toml").layers
+    assert [layer.activation for layer in layers] == ["none", "tanh", "none"]
+
+
 def test_extends_is_relative_to_the_file():
     Path("sub").mkdir()
     own('extends = "blog"\nsteps = 7', "sub/parent.toml")

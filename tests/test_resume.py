@@ -32,7 +32,12 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny, engine, optimizer):
     if optimizer == "sgd":
         changes["layers.norm"] = {"type": "batch_norm", "after": "conv"}
     recipe = change_recipe(load_recipe(tiny["recipe"]), changes)
-    settings = tiny | {"recipe": recipe, "engine": engine, "seed": 5, "towers": 3}
+    settings = tiny | {
+        "recipe": recipe,
+        "engine": engine,
+        "seed": 5,
+        "towers": 2 if optimizer == "sgd" else 3,
+    }
     unbroken = tf_lenet.train(**settings, checkpoint_dir=None, report=None)
     interrupt("Epoch  1", **settings)
     resumed = tf_lenet.train(resume=True, report=None)
@@ -45,6 +50,22 @@ def test_a_run_stopped_before_its_first_step_resumes_as_itself(tiny):
     interrupt("Training:", **tiny, epochs=1)
     assert tf_lenet.train(resume=True, report=None).record.finished
     assert not Path("checkpoints/earlier").exists()
+
+
+def test_a_signal_at_the_very_end_saves_the_run_and_still_stops_the_caller(tiny):
+    interrupt("Test accuracy", **tiny)
+    assert tf_lenet.load().record.finished
+
+
+def test_ctrl_c_saves_though_it_has_closed_the_pipe(tiny):
+    def report(line):
+        if line.startswith("Step"):
+            signal.raise_signal(signal.SIGINT)
+            raise BrokenPipeError
+
+    with pytest.raises(KeyboardInterrupt):
+        tf_lenet.train(**tiny, steps=150, report=report)
+    assert Path("checkpoints/unfinished/step-100").is_dir()
 
 
 def test_conflicting_flags_and_nothing_to_resume(cli, refusal, tiny, tiny_flags):
@@ -95,7 +116,7 @@ def test_a_real_signal_leaves_the_old_model_and_a_run_to_resume(
         time.sleep(0.02)
         process.send_signal(number)
         rest = process.stdout.read()
-    assert process.returncode == -number
+    assert process.returncode == (143 if number == signal.SIGTERM else -9)
     assert ("Stopped and saved" in rest) == (number == signal.SIGTERM)
     assert same_arrays(tf_lenet.load().weights, old)
     unbroken = tf_lenet.train(**tiny, steps=3000, towers=1, checkpoint_dir=None, report=None)

@@ -12,6 +12,8 @@ import os, pathlib, sys
 with open(os.environ["PIP_CALLS"], "a") as calls:
     print(sys.argv[-1].rpartition("/")[2], file=calls)
 pathlib.Path(sys.prefix, "half" if "PIP_FAILS" in os.environ else "whole").touch()
+if os.environ.get("PIP_FAILS") == "killed":
+    os.kill(os.getppid(), 9)
 sys.exit("PIP_FAILS" in os.environ)
 """
 
@@ -45,7 +47,7 @@ def test_it_installs_once_and_again_only_when_something_changed(clone, tmp_path)
         assert done.stdout == f"{tmp_path} ['train', '--x=a b']\n"
     assert installs() == ["a clone"]
 
-    run_process([clone / "run.sh", "export"])
+    run_process([clone / "run.sh", "export", "--format=onnx"])
     with (clone / "setup.cfg").open("a") as file:
         file.write("\n")
     run_process([clone / "run.sh", "train"])
@@ -53,15 +55,20 @@ def test_it_installs_once_and_again_only_when_something_changed(clone, tmp_path)
     assert installs() == ["a clone", "a clone[export]", "a clone", "moved"]
 
 
-@pytest.mark.parametrize("command", ["train", "export"])
+@pytest.mark.parametrize("command", ["train", "test"])
 def test_an_interrupted_install_is_done_afresh(clone, command):
-    if command == "export":
+    if command == "test":
         run_process([clone / "run.sh", "train"])
-    failed = run_process([clone / "run.sh", command], PIP_FAILS=1)
-    assert (failed.returncode, failed.stdout) == (1, "")
-    assert "The install failed" in failed.stderr
+    assert run_process([clone / "run.sh", command], PIP_FAILS="killed").returncode
     assert run_process([clone / "run.sh", "train"]).returncode == 0
     assert ((clone / ".venv/half").exists(), (clone / ".venv/whole").exists()) == (False, True)
+
+
+def test_an_extra_that_cannot_be_had_leaves_the_rest_working(clone):
+    run_process([clone / "run.sh", "train"])
+    failed = run_process([clone / "run.sh", "test"], PIP_FAILS="offline")
+    assert (failed.returncode, "The install failed" in failed.stderr) == (1, True)
+    assert run_process([clone / "run.sh", "export"], PIP_FAILS="offline").returncode == 0
 
 
 def test_too_old_a_python_is_named(clone):

@@ -32,7 +32,7 @@ def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_mi
 
     lost, *kept = sorted(Path("sweep/runs").iterdir())
     before, weights = [contents(folder) for folder in kept], tf_lenet.load(lost).weights
-    shutil.rmtree(lost)
+    (lost / "LeNet-5.ckpt.index").unlink()
     flags[3] = "--vary=learning_rate=1e-5,0.02"
     assert "4 runs, of which 3 are already done" in cli(*flags).err
     assert [contents(folder) for folder in kept] == before
@@ -81,6 +81,7 @@ def test_a_process_that_dies_takes_no_other_task_with_it():
         ("--vary=steps", "KEY=V1,V2"),
         ("--vary=validation=0,1", "cannot vary"),
         ("--vary=layers.conv2.kernel=3,99", "conv2"),
+        ("--vary=steps=5,5", "is the same as"),
         ("--seeds=0", "1 to 10,000"),
         ("--recipe=blog,textbook", "different data sets"),
     ],

@@ -38,7 +38,8 @@ def test_names_and_shapes_are_the_blogs_and_the_meta_is_the_plain_graph(engine):
     types = [op.type for op in graph.get_operations()]
     assert (types.count("Conv2D"), types.count("Placeholder")) == (2, 3)
     assert "VarHandleOp" not in types  # TensorFlow 1.15 would reject it, and these attributes.
-    assert b"grad_a" not in Path(f"{prefix}.meta").read_bytes()
+    meta = tf.MetaGraphDef.FromString(Path(f"{prefix}.meta").read_bytes())
+    assert not any("grad_a" in node.attr for node in meta.graph_def.node)
 
 
 @pytest.mark.skipif(

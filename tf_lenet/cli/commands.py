@@ -33,11 +33,12 @@ def train(flags: FlagValues) -> None:
 
 
 def evaluate(flags: FlagValues) -> None:
-    from tf_lenet.jobs.evaluate import evaluate
+    from tf_lenet.files.writing import as_npy, replace_file
 
-    model = _load(flags)
-    data = model.dataset(flags.dataset, flags.data_dir)
-    _print(flags, evaluate(model, data, _path(flags.logits)), tables.evaluation)
+    result, logits = _load(flags).test()
+    if path := _path(flags.logits):
+        replace_file(path, as_npy(logits))
+    _print(flags, result, tables.evaluation)
 
 
 def parity(flags: FlagValues) -> int:
@@ -84,7 +85,7 @@ def summary(flags: FlagValues) -> None:
     if flags.recipe and not flags.checkpoint:
         architecture = of_recipe(flags.recipe, flags.dataset, flags.data_dir)
     else:
-        recorded = of_checkpoint(flags.checkpoint or DEFAULT_CHECKPOINT)
+        recorded = None if flags.recipe else of_checkpoint(flags.checkpoint or DEFAULT_CHECKPOINT)
         architecture = recorded or _load(flags, assume=False).architecture
     _print(flags, summarise(architecture), tables.summary)
 
@@ -122,7 +123,7 @@ def sweep(flags: FlagValues) -> int:
         changes=recipe_files.flag_changes(
             flags.steps, flags.epochs, flags.batch_size, flags.learning_rate
         ),
-        engine=flags.engine or "v1",
+        engine=flags.engine,
         device=flags.device,
         dataset=flags.dataset,
         data_dir=flags.data_dir,
@@ -141,7 +142,7 @@ def _load(flags: FlagValues, assume: bool = True) -> "Model":
 
 
 def _data_if_any(flags: FlagValues, model: "Model") -> "Dataset | None":
-    return None if flags.dataset == NO_DATA else model.dataset(flags.dataset, flags.data_dir)
+    return None if flags.dataset == NO_DATA else model.dataset()
 
 
 def _path(text: str | None) -> Path | None:

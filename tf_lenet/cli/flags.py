@@ -43,7 +43,7 @@ JSON = {"json": switch("Print JSON, and nothing else, on stdout.")}
 DEVICE = {
     "device": choice("auto takes a GPU if there is one.", "auto", "cpu", "gpu", default="auto")
 }
-ENGINE = {"engine": choice("The engine (default: v1).", "v1", "keras")}
+ENGINE = {"engine": choice("", "v1", "keras", default="v1")}
 SHOW = {"show": switch("Open the pictures in windows as well.")}
 DATA = {
     "dataset": text(
@@ -74,7 +74,7 @@ COMMANDS = {
         "Train a recipe, test it and save it.",
         {
             "recipe": text("A name from `recipes`, or a TOML file (default: blog)."),
-            **ENGINE,
+            "engine": choice("Default: v1, or the resumed run's.", "v1", "keras"),
             "seed": whole("Decides the weights, batches, dropout and distortions (default: 1)."),
             "checkpoint_dir": text("Where the run is saved.", "checkpoints"),
             **DATA,
@@ -186,6 +186,6 @@ def usage(name: str | None) -> str:
     for key, flag in command.flags.items():
         choices = f"{'|'.join(flag.choices)}. " if flag.choices else ""
         default = f" Default: {flag.default}." if flag.default else ""
-        described = f"  --{key:<16}{choices}{flag.help}{default}"
+        described = f"  --{key:<16}{choices}{flag.help}".rstrip() + default
         lines += textwrap.wrap(described, 100, subsequent_indent=" " * 20)
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -19,6 +20,7 @@ def main() -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that every job tidies up.
     runtime.configure_on_start()
     sys.exit(run(sys.argv[1:]))
 

@@ -59,7 +59,11 @@ def recipe_as_toml(recipe: Recipe) -> str:
 
 
 def _load(source: str, folder: Path, children: tuple[Path, ...]) -> Recipe:
-    path = BUILT_IN / f"{source}.toml" if source in built_in_names() else folder / source
+    path = (
+        BUILT_IN / f"{source}.toml"
+        if source in built_in_names()
+        else folder / Path(source).expanduser()
+    )
     if not path.is_file():
         raise LenetError(
             f"There is no recipe {source}. Give a TOML file, or one of:"
@@ -95,8 +99,7 @@ def _as_table(recipe: Recipe) -> Table:
     def without_nulls(table: Table) -> Table:  # TOML has no null.
         return {key: value for key, value in table.items() if value is not None}
 
-    table: Table = json.loads(msgspec.json.encode(recipe), object_hook=without_nulls)
-    return table
+    return json.loads(msgspec.json.encode(recipe), object_hook=without_nulls)
 
 
 def _extend(parent: Table, changes: Table) -> Table:
@@ -107,13 +110,16 @@ def _extend(parent: Table, changes: Table) -> Table:
     edits = changes.pop("layers") if isinstance(changes.get("layers"), dict) else {}
     activation = changes.pop("activation", None)
     table = _merge(parent, changes)
+    if edits and "layers" not in table:  # With nothing to edit, the tables are the layers.
+        table["layers"] = [_merge({"name": name}, layer) for name, layer in edits.items()]
+        edits = {}
     if activation is not None:
         table["layers"] = [
             layer if layer["activation"] == "none" else {**layer, "activation": activation}
             for layer in _as_table(_check(table))["layers"]
         ]
     for name, edit in edits.items():
-        table["layers"] = _edit_layer(table.get("layers", []), name, edit, append=not parent)
+        table["layers"] = _edit_layer(table["layers"], name, edit)
     return table
 
 
@@ -123,7 +129,7 @@ def _merge(old: Any, new: Any) -> Any:
     return new
 
 
-def _edit_layer(layers: list[Table], name: str, edit: Any, append: bool) -> list[Table]:
+def _edit_layer(layers: list[Table], name: str, edit: Any) -> list[Table]:
     """Changes, moves, adds or removes the layer that a `[layers.NAME]` table names."""
     if not isinstance(edit, dict):
         raise LenetError(f"`layers.{name}` must be a table of that layer's settings.")
@@ -132,7 +138,7 @@ def _edit_layer(layers: list[Table], name: str, edit: Any, append: bool) -> list
     if not isinstance(remove, bool):
         raise LenetError(f"`layers.{name}.remove` must be true or false.")
     names = [layer["name"] for layer in layers]
-    if name not in names and (remove or not (after or append)):
+    if name not in names and (remove or not after):
         raise LenetError(
             f"There is no layer {name} among {', '.join(names)}."
             ' To add it, say where: after = "LAYER", or after = "input".'

@@ -58,6 +58,8 @@ class Dataset:
 
 def describe(name: str) -> tuple[Shape, tuple[str, ...]]:
     """A named set's image shape and class names, without loading it."""
+    if name == "emnist":
+        raise LenetError("Say which part of EMNIST, such as emnist/letters or emnist/balanced.")
     if name == "mnist":
         return (28, 28, 1), numbered(10)
     if name == "fashion_mnist":  # A built-in recipe's data: asking TFDS would take half a second.
@@ -68,7 +70,6 @@ def describe(name: str) -> tuple[Shape, tuple[str, ...]]:
 
 def load_dataset(name: str | None, folder: str | os.PathLike[str] | None = None) -> Dataset:
     """With a folder, the name may be None: the files then say what they are."""
-    name = "emnist/byclass" if name == "emnist" else name
     if folder is not None:
         folder = Path(folder).expanduser().absolute()
         stated, paths = idx.find_files(folder, name)
@@ -78,16 +79,17 @@ def load_dataset(name: str | None, folder: str | os.PathLike[str] | None = None)
     else:
         stated, splits = name or "", tfds.load(name or "")
 
-    if (name or stated).startswith("emnist/"):
-        splits = _tidy_emnist(splits, first_label=int((name or stated) == "emnist/letters"))
     fingerprint = tuple(
-        hashlib.sha256(np.ascontiguousarray(array, np.uint8)).hexdigest()[:16] for array in splits
+        hashlib.sha256(np.ascontiguousarray(array, np.uint8).data).hexdigest()[:16]
+        for array in splits
     )
     name = stated if folder is None else _identify(folder, name, stated, fingerprint)
+    if name.startswith("emnist/"):
+        splits = _tidy_emnist(splits, first_label=int(name == "emnist/letters"))
 
     shape, labelled = splits.train_images.shape[1:], int(splits.train_labels.max()) + 1
     expected, class_names = (shape, numbered(labelled)) if OWN_DATA in name else describe(name)
-    if expected != shape or labelled > len(class_names):
+    if expected != shape or labelled > len(class_names) or splits.train_labels.min() < 0:
         raise LenetError(f"{folder} does not hold {name}: its image size or its labels differ.")
     info = DataInfo(
         name=name,

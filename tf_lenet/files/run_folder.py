@@ -5,6 +5,7 @@ unfinished/step-N/               the latest save of a run under way
 earlier/run-N/                   every run that was replaced or left unfinished
 """
 
+import contextlib
 import re
 import shutil
 from pathlib import Path
@@ -101,14 +102,18 @@ class RunFolder:
             writing.sync_folder(self.path)
             for name in sorted(files, key=lambda name: (name == STATE_FILE, name in MARKERS)):
                 writing.move(scratch / name, self.path / name)
-        if (self.path / UNFINISHED).exists():
-            writing.remove_folder(self.path / UNFINISHED)
+        for save in _numbered(self.path / UNFINISHED, "step").values():
+            writing.remove_folder(save)
+        with contextlib.suppress(OSError):  # It stays if it holds anything of the user's.
+            (self.path / UNFINISHED).rmdir()
         return kept
 
     def _keep_copy(self, current: list[Path]) -> Path | None:
         named = named_by_state(self.path)  # Somebody else's checkpoint may have any name.
         if named and named.parent == self.path:
             current = [*current, *files_of(named).values()]
+        elif named and named.parents[1] == self.path / EARLIER:
+            return named.parent  # An interrupted save made the copy, and left only fragments.
         if {path.name for path in current} <= {STATE_FILE}:
             return None
         kept = self._next_earlier()

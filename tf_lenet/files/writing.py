@@ -9,6 +9,9 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from tf_lenet.arrays import Array
 from tf_lenet.errors import LenetError
 
 Files = dict[str, bytes]  # Contents by file name.
@@ -77,6 +80,11 @@ def remove_folder(path: Path) -> None:
         move(path, scratch / path.name)
 
 
+def as_npy(array: Array) -> bytes:
+    np.save(contents := io.BytesIO(), array)
+    return contents.getvalue()
+
+
 def as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     def as_text(value: object) -> object:
         # A spreadsheet would run such text as a formula.
@@ -85,8 +93,7 @@ def as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
 
     columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [as_text(value) for value in line]
-        for line in [columns, *([row.get(key) for key in columns] for row in rows)]
-    )
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([as_text(row.get(key)) for key in columns] for row in rows)
     return text.getvalue().encode()

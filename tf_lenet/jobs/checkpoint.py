@@ -68,7 +68,7 @@ class CheckpointWriter:
         """The checkpoint's files, by suffix."""
         values = {name: state[key] for key, name in self._names.items()}
         for name, beta in ("beta1", self._optimizer.beta1), ("beta2", self._optimizer.beta2):
-            values[f"{name}_power"] = np.float32(beta) ** np.float32(state["step"] + 1)
+            values[f"{name}_power"] = np.array(beta ** (state["step"] + 1), np.float32)
         feeds = {v.initializer.inputs[1]: values[name] for name, v in self._variables.items()}
         with new_session(self._graph, "cpu") as session, _private_prefix() as prefix:
             session.run([variable.initializer for variable in self._variables.values()], feeds)

@@ -10,6 +10,8 @@ from tf_lenet.runtime import Device
 if TYPE_CHECKING:
     from tf_lenet.maths.engine import Engine
 
+DEFAULT_ENGINE = "v1"
+
 
 def check_engine(name: str) -> None:
     if name not in ("v1", "keras"):

@@ -43,6 +43,7 @@ class Model:
         self.record = record  # None for a checkpoint that we did not write.
         self.engine_name = engine
         self.device = device
+        self.use_data(None, None)
 
     @functools.cached_property
     def engine(self) -> Engine:
@@ -67,8 +68,7 @@ class Model:
     ) -> dict[str, Any]:
         """Scores these images, or else the test set. Labels are class numbers, or one-hot."""
         if images is None and labels is None:
-            data = self.dataset()
-            images, labels = data.test_images, data.test_labels
+            return self.test()[0]
         if images is None or labels is None:
             raise LenetError("Give both images and labels, or neither.")
         logits, classes = self.logits(images), self.data.classes
@@ -79,16 +79,25 @@ class Model:
             raise LenetError(f"Give each of the images one label, from 0 to {classes - 1}.")
         return metrics.evaluation(logits, numbers.ravel().astype(np.int64), self.data.class_names)
 
+    def test(self) -> tuple[dict[str, Any], Array]:
+        """The scores on the whole test set, and its logits in the order of the test file."""
+        data = self.dataset()
+        logits = self.logits(data.test_images)
+        about = {"dataset": data.info.name, "engine": self.engine_name, "device": self.device}
+        return about | metrics.evaluation(logits, data.test_labels, data.info.class_names), logits
+
     def to_keras(self) -> "keras.Sequential":
         """A new, ordinary Keras model with these weights: floats in 0..1 in, probabilities out."""
         from tf_lenet.twin.model import build_model
 
         return build_model(self.architecture, Start(), self.weights)
 
-    def dataset(
-        self, name: str | None = None, data_dir: str | os.PathLike[str] | None = None
-    ) -> datasets.Dataset:
-        """The model's own data set, or another with images and classes of the same sizes."""
+    def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
+        """Says where `dataset` finds the model's own data, or names others of the same sizes."""
+        self._source = name, data_dir
+
+    def dataset(self) -> datasets.Dataset:
+        name, data_dir = self._source
         if NO_DATA in (self.data.name, name):
             raise LenetError("This needs data: give --dataset=NAME or --data_dir=FOLDER.")
         if name is None:

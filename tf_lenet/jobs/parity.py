@@ -111,8 +111,7 @@ def compare_steps(v1: Engine, twin: Engine, planner: Planner) -> list[Check]:
 
 def _settled(ours: Arrays, theirs: Arrays, name: str) -> Array:
     """Where a gradient is more than its own rounding. Adam turns any other into a full step."""
-    settled: Array = np.abs(ours[name] - theirs[name]) <= 1e-2 * np.abs(ours[name])
-    return settled
+    return np.abs(ours[name] - theirs[name]) <= 1e-2 * np.abs(ours[name])
 
 
 def _gap(ours: Array, theirs: Array) -> float:

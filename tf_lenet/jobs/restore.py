@@ -7,7 +7,7 @@ from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
 from tf_lenet.files.saved_files import open_checkpoint
-from tf_lenet.jobs.engines import check_engine
+from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.foreign.pixels import parse_pixels
 from tf_lenet.jobs.model import Model
 from tf_lenet.runtime import choose_device
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def load(
     checkpoint: str | os.PathLike[str] = DEFAULT_CHECKPOINT,
     *,
-    engine: str = "v1",
+    engine: str = DEFAULT_ENGINE,
     device: str = "auto",
     recipe: RecipeSource | None = None,
     pixels: str | None = None,
@@ -29,9 +29,9 @@ def load(
 ) -> Model:
     """Restores a prefix, any of its files, its folder, or "pretrained".
 
-    The arguments from `recipe` on are for a checkpoint with no run record, and are the flags of
-    the same names. Such a model is taken to be of MNIST with pixels 0..1; with `assume=False` and
-    no `pixels`, it takes just what its original graph took.
+    The arguments are the flags of the same names. `recipe`, `pixels` and `copy` are only for a
+    checkpoint with no run record. Such a model is taken to be of MNIST with pixels 0..1; with
+    `assume=False` and no `pixels`, it takes just what its original graph took.
     """
     check_engine(engine)
     saved = open_checkpoint(checkpoint)
@@ -50,6 +50,7 @@ def load(
 
         state = read_state(saved, record)
         model = Model(record.architecture, state, record.data, record, engine, place)
+        model.use_data(dataset, data_dir)
         log.info("%s", saved.contents)
     else:
         from tf_lenet.jobs.foreign.adopt import adopt

@@ -39,7 +39,7 @@ def check_no_conflict(
         flagged = flag_changes(
             stored.steps, stored.epochs, stored.batch_size, stored.optimizer.learning_rate
         )
-        if change_recipe(load_recipe(recipe), flagged) != stored:
+        if change_recipe(load_recipe(recipe), flagged | {"dataset": stored.dataset}) != stored:
             conflicts.append("recipe")
     if conflicts:
         flags = ", ".join(f"--{key.split('.')[-1]}" for key in conflicts)

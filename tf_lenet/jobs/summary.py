@@ -6,8 +6,8 @@ from typing import Any
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.files import datasets
 from tf_lenet.files.saved_files import open_checkpoint
+from tf_lenet.jobs.training_data import fit_to_named, load_training_data
 
 FLOAT_BYTES = 4
 
@@ -16,11 +16,10 @@ log = logging.getLogger(__name__)
 
 def of_recipe(source: str, dataset: str | None, data_dir: str | None) -> Architecture:
     recipe = load_recipe(source)
-    if data_dir:
-        info = datasets.load_dataset(dataset, data_dir).info
-        return recipe.architecture(info.image_shape, info.classes)
-    shape, class_names = datasets.describe(dataset or recipe.dataset)
-    return recipe.architecture(shape, len(class_names))
+    if data_dir is None:
+        return fit_to_named(recipe, dataset)
+    info = load_training_data([recipe], dataset, data_dir).info
+    return recipe.architecture(info.image_shape, info.classes)
 
 
 def of_checkpoint(checkpoint: str) -> Architecture | None:
@@ -34,7 +33,7 @@ def of_checkpoint(checkpoint: str) -> Architecture | None:
 
 def summarise(architecture: Architecture) -> dict[str, Any]:
     """Multiply-adds and output sizes are for one example."""
-    layers = [
+    layers: list[dict[str, Any]] = [
         {
             "name": stage.layer.name,
             "type": stage.layer.type,

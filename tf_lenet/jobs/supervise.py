@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -22,7 +23,10 @@ Report = Callable[[str], None]
 
 
 def supervise(
-    loop: TrainingLoop, folder: RunFolder | None, save_every: float, report: Report | None
+    loop: TrainingLoop,
+    folder: RunFolder | None = None,
+    save_every: float = math.inf,
+    report: Report | None = None,
 ) -> None:
     record, run_files = loop.record, RunFiles(loop)
     bar = tqdm(
@@ -35,20 +39,19 @@ def supervise(
 
     def say(line: str) -> None:
         if report:
-            with bar.external_write_mode():
+            # Ctrl-C also ends the reader of `train | tee log`. That must not prevent the save.
+            with contextlib.suppress(BrokenPipeError), bar.external_write_mode():
                 report(line)
 
-    def resume_command(place: RunFolder) -> str:
-        return f"train --resume --checkpoint_dir={shlex.quote(str(place.path))}"
+    def resume_command(place: Path) -> str:
+        return f"train --resume --checkpoint_dir={shlex.quote(str(place))}"
 
-    with bar, _noting_signals() if folder else contextlib.nullcontext([]) as signals:
+    with bar, _noting_signals(can_save=folder is not None) as signals:
         for line in _introduction(loop):
             say(line)
         if folder and not loop.resumed and folder.unfinished():
-            shelf = RunFolder(folder.shelve_unfinished())
-            say(
-                f"An interrupted run is kept in {shelf.path}. To finish it: {resume_command(shelf)}"
-            )
+            shelf = folder.shelve_unfinished()
+            say(f"An interrupted run is kept in {shelf}. To finish it: {resume_command(shelf)}")
 
         last_save = time.monotonic()
         while not loop.done and not signals:
@@ -63,7 +66,9 @@ def supervise(
 
         if folder and not loop.done:
             folder.save_unfinished(record.steps, run_files.files())
-            say(f"Stopped and saved at step {record.steps}. To go on: {resume_command(folder)}")
+            say(
+                f"Stopped and saved at step {record.steps}. To go on: {resume_command(folder.path)}"
+            )
         else:
             loop.finish()
             if record.validation_accuracy is not None:
@@ -78,19 +83,20 @@ def supervise(
             if kept := folder.publish(files | run_files.pictures()):
                 say(f"The earlier run is kept in {kept}")
             say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
-    if not loop.done:
+    if signals:
         signal.raise_signal(signals[0])  # Now it has its usual effect, such as KeyboardInterrupt.
+    if not loop.done:
         raise LenetError(f"The training was stopped at step {record.steps}.")
 
 
 @contextlib.contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """Meanwhile Ctrl-C and SIGTERM are only added to the list."""
+def _noting_signals(can_save: bool) -> Iterator[list[int]]:
+    """Meanwhile Ctrl-C and SIGTERM are only added to the list, if there is a point in that."""
     noted: list[int] = []
     in_main_thread = threading.current_thread() is threading.main_thread()
     previous = {
         number: signal.signal(number, lambda number, _: noted.append(number))
-        for number in ((signal.SIGINT, signal.SIGTERM) if in_main_thread else ())
+        for number in ((signal.SIGINT, signal.SIGTERM) if can_save and in_main_thread else ())
     }
     try:
         yield noted

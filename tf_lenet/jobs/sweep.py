@@ -24,7 +24,7 @@ from tf_lenet.files.record import RunRecord, digest
 from tf_lenet.files.run_folder import RunFolder
 from tf_lenet.files.saved_files import open_checkpoint
 from tf_lenet.jobs import workers
-from tf_lenet.jobs.train import load_training_data
+from tf_lenet.jobs.training_data import load_training_data
 
 HELD_OUT = 5000
 MAX_RUNS = 10_000
@@ -62,7 +62,7 @@ def sweep(
         for seed in range(1, seeds + 1)
     }
     with RunFolder(output):  # For its lock.
-        missing = [run for run, folder in folders.items() if not folder.exists()]
+        missing = [run for run, folder in folders.items() if not _record_in(folder)]
         log.info(
             "%d runs, of which %d are already done.", len(folders), len(folders) - len(missing)
         )
@@ -70,7 +70,7 @@ def sweep(
 
         records: dict[str, list[RunRecord]] = {variant.label: [] for variant in variants}
         for (variant, _), folder in folders.items():
-            if folder.exists() and (record := open_checkpoint(folder).record):
+            if record := _record_in(folder):
                 records[variant.label].append(record)
         table = [_row(label, runs) for label, runs in records.items() if runs]
         table.sort(key=lambda row: -row["validation_mean"])
@@ -99,14 +99,16 @@ def _variants(
     if not 0 < (count := len(recipes) * math.prod(map(len, options.values())) * seeds) <= MAX_RUNS:
         raise LenetError(f"That makes {count:,} runs; a sweep has 1 to {MAX_RUNS:,}.")
 
-    variants = {}
+    variants: dict[Recipe, str] = {}
     for source in recipes:
         base = change_recipe(load_recipe(source), changes | {"validation": HELD_OUT})
-        for values in itertools.product(*options.values()):
-            chosen = dict(zip(options, values, strict=True))
+        for combination in itertools.product(*options.values()):
+            chosen = dict(zip(options, combination, strict=True))
             label = " ".join([source, *(f"{key}={value}" for key, value in chosen.items())])
             varied = {SHORT_KEYS.get(key, key): _value(text) for key, text in chosen.items()}
-            variants[change_recipe(base, varied)] = label
+            if (recipe := change_recipe(base, varied)) in variants:
+                raise LenetError(f"`{label}` is the same as `{variants[recipe]}`.")
+            variants[recipe] = label
     return [Variant(label, recipe) for recipe, label in variants.items()]
 
 
@@ -121,6 +123,13 @@ def _folder_name(variant: Variant, seed: int, engine: str, data: Dataset) -> str
     """It changes with whatever changes the run, so a finished run is never taken for another."""
     identity = digest(msgspec.json.encode([variant.recipe, engine, data.info.fingerprint]))
     return f"{re.sub(r'[^A-Za-z0-9_]+', '-', variant.recipe.name)[:40]}-{identity[:10]}-seed{seed}"
+
+
+def _record_in(folder: Path) -> RunRecord | None:
+    """None if the run is missing or damaged."""
+    with contextlib.suppress(LenetError):
+        return open_checkpoint(folder).record
+    return None
 
 
 def _train(
@@ -144,12 +153,16 @@ def _train(
         }
         for count, future in enumerate(as_completed(futures), 1):
             variant, seed = run = futures.pop(future)
-            if error := future.exception():
+            try:
+                files = future.result()
+            except Exception as error:  # Whatever ended this run, the others go on.
                 message = str(error) if isinstance(error, LenetError) else repr(error)
                 failed.append({"variant": variant.label, "seed": seed, "error": message})
                 outcome = f"failed: {message}"
             else:
-                writing.create_folder(folders[run], future.result())
+                if folders[run].exists():  # It was damaged.
+                    writing.remove_folder(folders[run])
+                writing.create_folder(folders[run], files)
                 outcome = f"saved in {folders[run]}"
             log.info("[%d/%d] %s, seed %d: %s", count, len(runs), variant.label, seed, outcome)
     return failed

@@ -1,13 +1,11 @@
 """`train`: one run, from its settings to its folder."""
 
 import contextlib
-import os
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.descriptions.recipe_files import (
     RecipeSource,
     change_recipe,
@@ -18,12 +16,12 @@ from tf_lenet.errors import LenetError
 from tf_lenet.files import datasets
 from tf_lenet.files.checkpoint_files import DEFAULT_FOLDER
 from tf_lenet.files.run_folder import RunFolder
-from tf_lenet.jobs.engines import check_engine
+from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.model import Model
 from tf_lenet.jobs.resume import check_no_conflict, open_unfinished
+from tf_lenet.jobs.training_data import Folder, load_training_data
 from tf_lenet.runtime import choose_device
 
-Folder = str | os.PathLike[str]
 DEFAULT_SEED = 1
 
 
@@ -56,7 +54,7 @@ def train(
     """
     started = time.perf_counter()
     changes = flag_changes(steps, epochs, batch_size, learning_rate)
-    check_engine(engine or "v1")
+    check_engine(engine or DEFAULT_ENGINE)
     if seed is not None and not 0 <= seed < 2**63:
         raise LenetError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
     settings = None if resume else change_recipe(load_recipe(recipe or "blog"), changes)
@@ -82,25 +80,10 @@ def train(
 
         if settings:
             seed = DEFAULT_SEED if seed is None else seed
-            record = new_record(settings, data, engine or "v1", seed, place, towers)
+            record = new_record(settings, data, engine or DEFAULT_ENGINE, seed, place, towers)
         loop = TrainingLoop(record, data, place, None if settings else read_state(saved, record))
         supervise(loop, folder, save_every, report)
 
     if report:
         report(f"Time taken: {time.perf_counter() - started:.1f} s, testing and saving included")
     return Model(record.architecture, loop.state(), record.data, record, record.engine, place)
-
-
-def load_training_data(
-    recipes: list[Recipe], dataset: str | None, data_dir: Folder | None
-) -> datasets.Dataset:
-    """The data asked for, or else the recipes' own. Every recipe is checked to fit it."""
-    if data_dir is None:
-        dataset = dataset or recipes[0].dataset
-        shape, class_names = datasets.describe(dataset)
-        for recipe in recipes:  # Before any download.
-            recipe.architecture(shape, len(class_names))
-    data = datasets.load_dataset(dataset, data_dir)
-    for recipe in recipes:
-        recipe.architecture(data.info.image_shape, data.info.classes)
-    return data

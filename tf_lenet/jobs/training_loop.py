@@ -6,6 +6,7 @@ import platform
 import time
 
 import numpy as np
+from msgspec.structs import replace
 
 from tf_lenet import __version__
 from tf_lenet.arrays import Array, Arrays
@@ -46,7 +47,7 @@ def new_record(
             "keras": importlib.metadata.version("keras"),
             "numpy": np.__version__,
         },
-        settings=recipe,
+        settings=replace(recipe, dataset=dataset.info.name),
         data=dataset.info,
     )
 
@@ -58,6 +59,7 @@ class TrainingLoop:
         self, record: RunRecord, dataset: Dataset, device: Device, state: Arrays | None = None
     ) -> None:
         self.record, self.dataset, self.resumed = record, dataset, state is not None
+        record.device = device  # A resumed run may have moved.
         recipe, architecture = record.settings, record.architecture
         self.planner = Planner(recipe, architecture, dataset, record.seed)
         self.rows = self.planner.rows

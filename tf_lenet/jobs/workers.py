@@ -2,7 +2,9 @@
 
 import contextlib
 import importlib.util
+import pickle
 import queue
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
@@ -21,13 +23,18 @@ def train_run(recipe: Recipe, data: Dataset, engine: str, seed: int, device: str
     configure(threads=1)
     place = choose_device(device)
     from tf_lenet.jobs.run_files import RunFiles
+    from tf_lenet.jobs.supervise import supervise
     from tf_lenet.jobs.training_loop import TrainingLoop, new_record
 
-    loop = TrainingLoop(new_record(recipe, data, engine, seed, place, towers=1), data, place)
-    while not loop.done:
-        loop.advance()
-    loop.finish()
+    grouped = recipe.architecture(data.info.image_shape, data.info.classes).has_batch_norm
+    record = new_record(recipe, data, engine, seed, place, towers=None if grouped else 1)
+    supervise(loop := TrainingLoop(record, data, place))
     return RunFiles(loop).files()
+
+
+def _one_process() -> loky.ProcessPoolExecutor:
+    # An idle one ends by itself, even if its parent has been killed.
+    return loky.ProcessPoolExecutor(1, timeout=30)
 
 
 class SeparateProcesses(ThreadPoolExecutor):
@@ -35,7 +42,7 @@ class SeparateProcesses(ThreadPoolExecutor):
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self._pools = [loky.ProcessPoolExecutor(1) for _ in range(count)]
+        self._pools = [_one_process() for _ in range(count)]
         self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for index in range(count):
             self._idle.put(index)
@@ -50,7 +57,7 @@ class SeparateProcesses(ThreadPoolExecutor):
             return self._pools[index].submit(function, *args, **kwargs).result()
         except loky.BrokenProcessPool:
             if not self._stopped:
-                self._pools[index] = loky.ProcessPoolExecutor(1)
+                self._pools[index] = _one_process()
             raise LenetError("its process died; perhaps it ran out of memory") from None
         finally:
             self._idle.put(index)
@@ -73,7 +80,7 @@ def local(data: Dataset, runs: int) -> Iterator[tuple[Executor, Dataset]]:
 
 @contextlib.contextmanager
 def cluster(address: str, data: Dataset) -> Iterator[tuple[Executor, Any]]:
-    """The executor, and a stand-in for `data`, which is sent to the workers only once."""
+    """The executor, and a stand-in for `data`, which is sent only once."""
     if not importlib.util.find_spec("distributed"):
         raise LenetError("--scheduler needs Dask. Install the extra: pip install '.[cluster]'.")
     import distributed
@@ -87,4 +94,7 @@ def cluster(address: str, data: Dataset) -> Iterator[tuple[Executor, Any]]:
             client.wait_for_workers(1, timeout=60)
         except TimeoutError:
             raise LenetError(f"The scheduler at {address} has no workers.") from None
-        yield client.get_executor(pure=False), client.scatter(data, broadcast=True, hash=False)
+        # As a task, which the scheduler can run again; scattered data would die with its workers.
+        with warnings.catch_warnings(action="ignore"):  # Dask advises against large tasks.
+            shared_data = client.submit(pickle.loads, pickle.dumps(data), pure=False)
+        yield client.get_executor(pure=False), shared_data

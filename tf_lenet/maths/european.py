@@ -32,8 +32,9 @@ class _Digits:
 
     def __init__(self, ink: Array, random: np.random.Generator) -> None:
         self._ink, self._random = ink, random
-        self.y, self.x = np.indices(ink.shape[1:], np.float32, sparse=True)
-        inked = (ink > 0.5).any(axis=2, keepdims=True)
+        self.y = np.arange(ink.shape[1], dtype=np.float32)[:, None]
+        self.x = np.arange(ink.shape[2], dtype=np.float32)[None, :]
+        inked = ink.max(axis=2, keepdims=True) > 0.5
         self.top = inked.argmax(axis=1, keepdims=True)
         self.bottom = ink.shape[1] - 1 - inked[:, ::-1].argmax(axis=1, keepdims=True)
 
@@ -41,8 +42,7 @@ class _Digits:
         """Where the ink of these rows lies, from left to right."""
         band = self._ink * ((self.y >= first_row) & (self.y < first_row + rows))
         weight = band.sum(axis=(1, 2), keepdims=True) + 1e-6
-        middle: Array = (band * self.x).sum(axis=(1, 2), keepdims=True) / weight
-        return middle
+        return (band * self.x).sum(axis=(1, 2), keepdims=True) / weight
 
     def between(self, low: float, high: float) -> Array:
         return self._random.uniform(low, high, (len(self._ink), 1, 1)).astype(np.float32)
@@ -51,8 +51,7 @@ class _Digits:
         """From each pixel to the stroke that starts at (x, y) and moves by (right, down)."""
         along = ((self.x - x) * right + (self.y - y) * down) / (right**2 + down**2)
         along = np.clip(along, 0, 1)
-        distance: Array = np.hypot(self.x - x - along * right, self.y - y - along * down)
-        return distance
+        return np.hypot(self.x - x - along * right, self.y - y - along * down)
 
 
 def _add_upstroke(ones: _Digits) -> Array:
@@ -77,8 +76,7 @@ def _close_top(threes: _Digits) -> Array:
     half_width = half_height * threes.between(1, 1.4)
     x, y = threes.middle(threes.top, 8) + threes.between(-2, 0), threes.top + 0.5 + half_height
     radius = np.hypot((threes.x - x) / half_width, (threes.y - y) / half_height)
-    distance: Array = np.abs(radius - 1) * half_height
-    return distance
+    return np.abs(radius - 1) * half_height
 
 
 def _centred(ink: Array) -> Array:

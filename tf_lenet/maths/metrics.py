@@ -10,8 +10,7 @@ from tf_lenet.arrays import Array
 
 def log_softmax(logits: Array) -> Array:
     shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
-    result: Array = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-    return result
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def softmax(logits: Array) -> Array:
@@ -22,8 +21,7 @@ def places(logits: Array, labels: Array) -> Array:
     """Where the right class comes among each example's logits, from 0. Ties go as in argmax."""
     right = np.take_along_axis(logits, labels[:, None], axis=1)
     earlier = np.arange(logits.shape[1]) < labels[:, None]
-    result: Array = ((logits > right) | (logits == right) & earlier).sum(axis=1)
-    return result
+    return ((logits > right) | (logits == right) & earlier).sum(axis=1)
 
 
 def score(logits: Array, labels: Array) -> dict[str, float]:

@@ -38,10 +38,13 @@ def peak_rate(optimizer: Optimizer, rule: Rule) -> float:
 
 def decayed_weights(architecture: Architecture, optimizer: Optimizer) -> list[str]:
     """The matrices that shrink by rate * weight_decay at each step: with Muon, only its own."""
-    matrices = [weight.name for weight in architecture.weights if len(weight.shape) > 1]
-    if not optimizer.weight_decay:
-        return []
-    return matrices[:-1] if optimizer.type == "muon" else matrices
+    rules = update_rules(architecture, optimizer)
+    return [
+        weight.name
+        for weight in architecture.trainable_weights
+        if optimizer.weight_decay and len(weight.shape) > 1
+        if optimizer.type != "muon" or rules[weight.name] == "muon"
+    ]
 
 
 def fresh_slots(architecture: Architecture, optimizer: Optimizer) -> Arrays:

@@ -45,12 +45,14 @@ class BatchResult(NamedTuple):
 def choose_towers(
     recipe: Recipe, architecture: Architecture, device: Device, requested: int | None = None
 ) -> int:
-    if requested is not None and not 1 <= requested <= MAX_TOWERS:
-        raise LenetError(f"towers must be between 1 and {MAX_TOWERS}, not {requested}.")
-    if architecture.has_batch_norm:
-        return recipe.batch_norm_groups  # Any other split would be another model.
+    if architecture.has_batch_norm:  # Any other split would be another model.
+        if requested not in (None, groups := recipe.batch_norm_groups):
+            raise LenetError(f"With batch norm, the towers are the recipe's {groups} groups.")
+        return groups
     if requested is not None:
-        return min(requested, recipe.batch_size)
+        if not 1 <= requested <= (most := min(MAX_TOWERS, recipe.batch_size)):
+            raise LenetError(f"towers must be between 1 and {most}, not {requested}.")
+        return requested
     if device == "gpu":
         return 1
     at_once = max(1, min(cores(), MAX_TOWERS, recipe.batch_size // MIN_TOWER_EXAMPLES))

@@ -117,7 +117,7 @@ def _decode(file: BinaryIO) -> Picture:
 def _open_heif(file: BinaryIO) -> Image.Image:
     from pillow_heif import HeifImageFile  # Slow to import, and most runs never need it.
 
-    image: Image.Image = HeifImageFile(file)  # type: ignore[no-untyped-call]
+    image: Image.Image = HeifImageFile(file)
     if image.width * image.height > MAX_PIXELS:  # `Image.open` checks this for the other formats.
         raise Image.DecompressionBombError
     return image

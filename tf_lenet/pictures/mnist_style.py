@@ -29,8 +29,7 @@ def _thickened(ink: Levels) -> Levels:
     if max(ink.shape) < FINE_BOX:
         ink = _fitted(ink, FINE_BOX)
     growth = round(max(ink.shape) * (wanted - width) / (1 - wanted))  # The box grows too.
-    thickened: Levels = ndimage.maximum_filter(framed(ink, (growth + 1) // 2), growth + 1)
-    return thickened
+    return ndimage.maximum_filter(framed(ink, (growth + 1) // 2), growth + 1)
 
 
 def _fitted(ink: Levels, side: int) -> Levels:

@@ -55,8 +55,7 @@ def _lines_across(marks: Levels, floor: float) -> Levels:
         medians = np.sort(along[found])[np.arange(len(found)), seen[found] // 2]  # NaN sorts last.
         pixels = starts[found] + path, np.arange(width)
         lines[pixels] = np.maximum(lines[pixels], medians[:, None])
-    widened: Levels = ndimage.maximum_filter1d(lines[2 * steepest :][:height], 3, axis=0)
-    return widened
+    return ndimage.maximum_filter1d(lines[2 * steepest :][:height], 3, axis=0)
 
 
 def _thickness(lines: Levels, axis: int) -> int:

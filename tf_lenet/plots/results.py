@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from tf_lenet.arrays import Array
 from tf_lenet.pictures.files import Picture
-from tf_lenet.plots.style import ORANGE, as_png, show_image, show_probabilities
+from tf_lenet.plots.style import ORANGE, as_png, label_classes, show_image, show_probabilities
 
 MAX_NUMBERED_CLASSES = 30
 MAX_DIGITS = 12
@@ -38,8 +38,7 @@ def confusion(counts: Array, class_names: tuple[str, ...]) -> Figure:
         if count and classes <= MAX_NUMBERED_CLASSES:
             colour = "white" if shade(count) > 0.6 else "black"
             axes.text(column, row, str(count), ha="center", va="center", color=colour, size=10)
-    slant = {"rotation": 40, "ha": "right"} if max(map(len, class_names)) > 2 else {}
-    axes.set_xticks(range(classes), class_names, size=size, **slant)
+    label_classes(axes, class_names, size)
     axes.set_yticks(range(classes), class_names, size=size)
     axes.set(xlabel="The model's answer", ylabel="True class")
     figure.suptitle(f"{counts.trace():,} of {counts.sum():,} test images right")

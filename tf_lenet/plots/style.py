@@ -3,7 +3,7 @@
 import functools
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -50,6 +50,11 @@ def show_probabilities(axes: Axes, probabilities: Array, class_names: tuple[str,
     colours = [BLUE if index == probabilities.argmax() else GREY for index in shown]
     names = [class_names[index] for index in shown]
     axes.bar(range(len(shown)), probabilities[shown], color=colours)
-    slant = {"rotation": 40, "ha": "right"} if max(map(len, names)) > 2 else {}
-    axes.set_xticks(range(len(shown)), names, fontsize=10, **slant)
+    label_classes(axes, names, size=10)
     axes.set(ylim=(0, 1), yticks=[0, 1])
+
+
+def label_classes(axes: Axes, names: Sequence[str], size: float) -> None:
+    """Along the x axis, at a slant if they are words."""
+    slant: Any = {"rotation": 40, "ha": "right"} if max(map(len, names)) > 2 else {}
+    axes.set_xticks(range(len(names)), names, size=size, **slant)

@@ -14,7 +14,7 @@ MAX_VARIANTS = 40
 
 @as_png
 def sample(image: Array, class_name: str) -> Figure:
-    figure = Figure((3.5, 3.5), layout="none")
+    figure = Figure((3.5, 3.5))
     axes = figure.subplots()
     show_image(axes, image)
     axes.set_title(f"Label: {class_name}")

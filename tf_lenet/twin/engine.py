@@ -52,7 +52,7 @@ class KerasEngine(Engine):
             self._training = Training(recipe, *data, towers, self.device)
             self._updates = Updates(self.architecture, recipe.optimizer, self._state)
         self._state = self._state | self._updates.state
-        self.traced_step = None
+        self.traced_step: tf.types.experimental.ConcreteFunction | None = None
 
     def run_steps(self, plan: Arrays, gradients: bool = False) -> Steps:
         with tf.device(self._place):

@@ -58,7 +58,8 @@ class V1Engine(Engine):
         if gradients:
             last, last_gradients = self._session.run([self._outputs, self._gradients])
             outputs.append(last)
-        return Steps(*map(np.array, zip(*outputs, strict=True)), last_gradients)
+        losses, logits = map(np.array, zip(*outputs, strict=True))
+        return Steps(losses, logits, last_gradients)
 
     def _build_step(self, plan: Arrays) -> None:
         with self.graph.as_default():

@@ -6,7 +6,6 @@ registers. The function is the one in graph.py, in float32; only the order of ro
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +26,8 @@ class Block(NamedTuple):
 
 
 def apply_leading_stages(
-    stages: Sequence[Stage], x: tf.Tensor, weights: dict[str, tf.Tensor]
-) -> tuple[tf.Tensor, Sequence[Stage]]:
+    stages: tuple[Stage, ...], x: tf.Tensor, weights: dict[str, tf.Tensor]
+) -> tuple[tf.Tensor, tuple[Stage, ...]]:
     """Runs as many of the first stages as gain from this. Returns the result and the rest."""
     while stages and isinstance(stages[0].layer, layers.Pad | layers.Rescale):
         x, stages = apply_stage(stages[0], x, weights), stages[1:]
@@ -43,7 +42,7 @@ def apply_leading_stages(
     return x, stages[2 * len(blocks) :]
 
 
-def leading_blocks(stages: Sequence[Stage]) -> list[Block]:
+def leading_blocks(stages: tuple[Stage, ...]) -> list[Block]:
     blocks: list[Block] = []
     for conv_stage, pool_stage in zip(stages[::2], stages[1::2], strict=False):
         conv, pool = conv_stage.layer, pool_stage.layer

@@ -32,7 +32,7 @@ ACTIVATIONS: dict[layers.ActivationName, Callable[[tf.Tensor], tf.Tensor]] = {
 }
 
 
-class LeNetGraph(tf.Graph):  # type: ignore[misc]
+class LeNetGraph(tf.Graph):
     """A tf.Graph whose named tensors are also its attributes."""
 
     def __init__(self, recipe: Recipe, architecture: Architecture) -> None:

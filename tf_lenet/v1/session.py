@@ -4,18 +4,17 @@ from collections.abc import Callable
 
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf import config_pb2
+from tensorflow.python.eager import context
 
 from tf_lenet.arrays import Array
 from tf_lenet.runtime import Device
 
 
 def new_session(graph: tf.Graph, device: Device) -> tf.Session:
-    # The first Session sizes the thread pools of the whole process, and would ignore tf.config.
-    config = tf.ConfigProto(
-        intra_op_parallelism_threads=tf.config.threading.get_intra_op_parallelism_threads(),
-        inter_op_parallelism_threads=tf.config.threading.get_inter_op_parallelism_threads(),
-        allow_soft_placement=True,
-    )
+    # Start from what a Session with no config would use: the threads, GPUs and memory growth that
+    # were set through tf.config. The first Session fixes these for the whole process.
+    config = context.context().config
+    config.allow_soft_placement = True
     if device == "cpu":
         config.device_count["GPU"] = 0
     # Grappler takes longer to rewrite these graphs than its rewrites save.
@@ -37,5 +36,4 @@ def quick_run(
         run_options=tf.RunOptions(inter_op_thread_pool=-1 if own_thread else 0),
     )
     # The public make_callable falls back to session.run as soon as there is a feed.
-    run: Callable[..., list[Array]] = session._make_callable_from_options(options)
-    return run
+    return session._make_callable_from_options(options)
