@@ -2,6 +2,7 @@ import gzip
 import shutil
 import socket
 import struct
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +166,11 @@ def test_the_real_tfds_path_gives_mnist_in_file_order(tmp_path, no_network):
     shutil.copytree(SHIPPED_MNIST, tmp_path / "tfds" / "downloads" / "manual")
     for ours, shipped in zip(tfds.load("mnist"), few_digits(60000, 10000), strict=True):
         assert np.array_equal(ours, shipped)
+
+    # Once prepared, it is read by a new process with no archives, and TFDS imports less of itself.
+    shutil.rmtree(tmp_path / "tfds" / "downloads")
+    script = "from tf_lenet.files import tfds; print(tfds.load('mnist').train_labels[:5])"
+    assert run_process([sys.executable, "-c", script]).stdout == "[5 0 4 1 9]\n"
 
 
 def test_without_a_network_it_says_how_to_use_data_dir(tmp_path, no_network):

@@ -20,6 +20,7 @@ def main() -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger("absl").setLevel(logging.ERROR)  # TensorFlow Datasets chatters through it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that every job tidies up.
     runtime.configure_on_start()
     sys.exit(run(sys.argv[1:]))

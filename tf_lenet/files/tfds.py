@@ -115,11 +115,12 @@ def _matches(path: Path, sha256: str) -> bool:
 
 def _read(builder: Any, split: str) -> tuple[Array, Array]:
     import tensorflow_datasets as tfds
+    from tensorflow_datasets.core.hashing import Hasher
 
     in_sequence = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
     whole = builder.as_dataset(split, batch_size=-1, as_supervised=True, read_config=in_sequence)
     images, labels = tfds.as_numpy(whole)
     # TFDS stores examples by a hash of their row in the original file. Put them back in order.
-    hasher = tfds.core.hashing.Hasher(split)
+    hasher = Hasher(split)
     order = np.argsort(sorted(range(len(labels)), key=hasher.hash_key))
     return images[order], labels[order]

@@ -82,7 +82,13 @@ def train(
             seed = DEFAULT_SEED if seed is None else seed
             record = new_record(settings, data, engine or DEFAULT_ENGINE, seed, place, towers)
         loop = TrainingLoop(record, data, place, None if settings else read_state(saved, record))
-        supervise(loop, folder, save_every, report)
+        try:
+            supervise(loop, folder, save_every, report)
+        except OSError as error:
+            raise LenetError(
+                f"Cannot save in {checkpoint_dir}: {error.strerror}. Earlier runs there are whole."
+                " Make room; --resume then carries on from this run's last save, if it has one."
+            ) from error
 
     if report:
         report(f"Time taken: {time.perf_counter() - started:.1f} s, testing and saving included")
