@@ -57,6 +57,13 @@ def test_bad_labels_get_an_error(model, labels):
         model.evaluate(IMAGES, labels)
 
 
+def test_numpy_numbers_serve_as_settings(tiny):
+    numbers = {"seed": np.int64(3), "steps": np.int32(2), "learning_rate": np.float32(0.5)}
+    tf_lenet.train(**tiny, **numbers, towers=np.int64(1), report=None)
+    record = tf_lenet.load().record
+    assert (record.seed, record.steps, record.settings.optimizer.learning_rate) == (3, 2, 0.5)
+
+
 def test_load_scores_the_data_that_it_is_told_to(small_data):
     result = tf_lenet.load("pretrained", dataset="kmnist", data_dir=small_data).evaluate()
     assert (result["dataset"], result["total"]) == ("kmnist", 100)

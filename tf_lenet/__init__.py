@@ -7,20 +7,20 @@ from tf_lenet.errors import LenetError
 from tf_lenet.runtime import configure
 
 if TYPE_CHECKING:
-    from tf_lenet import v1
+    from tf_lenet import twin, v1
     from tf_lenet.jobs.model import Model
     from tf_lenet.jobs.restore import load
     from tf_lenet.jobs.train import train
 
 __version__ = "1.0.0"
-__all__ = ["LenetError", "Model", "configure", "load", "train", "v1"]
+__all__ = ["LenetError", "Model", "configure", "load", "train", "twin", "v1"]
 
 _HOMES = {"Model": "jobs.model", "load": "jobs.restore", "train": "jobs.train"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "v1":
-        return importlib.import_module("tf_lenet.v1")
+    if name in ("v1", "twin"):
+        return importlib.import_module(f"tf_lenet.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"tf_lenet.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'tf_lenet' has no attribute {name!r}")

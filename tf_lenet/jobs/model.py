@@ -12,7 +12,6 @@ from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.descriptions.layers import show_shape
-from tf_lenet.descriptions.recipe import Start
 from tf_lenet.errors import LenetError
 from tf_lenet.files import datasets
 from tf_lenet.files.record import RunRecord
@@ -90,7 +89,7 @@ class Model:
         """A new, ordinary Keras model with these weights: floats in 0..1 in, probabilities out."""
         from tf_lenet.twin.model import build_model
 
-        return build_model(self.architecture, Start(), self.weights)
+        return build_model(self.architecture, self.weights)
 
     def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
         """Says where `dataset` finds the model's own data, or names others of the same sizes."""

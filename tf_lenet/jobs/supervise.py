@@ -43,15 +43,12 @@ def supervise(
             with contextlib.suppress(BrokenPipeError), bar.external_write_mode():
                 report(line)
 
-    def resume_command(place: Path) -> str:
-        return f"train --resume --checkpoint_dir={shlex.quote(str(place))}"
-
     with bar, _noting_signals(can_save=folder is not None) as signals:
         for line in _introduction(loop):
             say(line)
         if folder and not loop.resumed and folder.unfinished():
             shelf = folder.shelve_unfinished()
-            say(f"An interrupted run is kept in {shelf}. To finish it: {resume_command(shelf)}")
+            say(f"An interrupted run is kept in {shelf}. To finish it: {_resume(shelf)}")
 
         last_save = time.monotonic()
         while not loop.done and not signals:
@@ -64,29 +61,34 @@ def supervise(
                 last_save = time.monotonic()
         bar.close()
 
-        if folder and not loop.done:
+        if loop.done:
+            _finish(loop, folder, run_files, say)
+        elif folder:
             folder.save_unfinished(record.steps, run_files.files())
-            say(
-                f"Stopped and saved at step {record.steps}. To go on: {resume_command(folder.path)}"
-            )
-        else:
-            loop.finish()
-            if record.validation_accuracy is not None:
-                say(f"Validation accuracy: {record.validation_accuracy:.4f}")
-            say(f"Test accuracy: {record.test_accuracy:.4f}")
-            say(f"Training: {record.train_seconds:.2f} s for {record.examples:,} examples")
-        if folder and loop.done:
-            files = run_files.files()
-            folder.save_unfinished(
-                record.steps, files
-            )  # Should the next line fail, --resume mends it.
-            if kept := folder.publish(files | run_files.pictures()):
-                say(f"The earlier run is kept in {kept}")
-            say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
+            say(f"Stopped and saved at step {record.steps}. To go on: {_resume(folder.path)}")
     if signals:
         signal.raise_signal(signals[0])  # Now it has its usual effect, such as KeyboardInterrupt.
     if not loop.done:
         raise LenetError(f"The training was stopped at step {record.steps}.")
+
+
+def _finish(loop: TrainingLoop, folder: RunFolder | None, run_files: RunFiles, say: Report) -> None:
+    record = loop.record
+    loop.finish()
+    if record.validation_accuracy is not None:
+        say(f"Validation accuracy: {record.validation_accuracy:.4f}")
+    say(f"Test accuracy: {record.test_accuracy:.4f}")
+    say(f"Training: {record.train_seconds:.2f} s for {record.examples:,} examples")
+    if folder:
+        files = run_files.files()
+        folder.save_unfinished(record.steps, files)  # If publishing fails, --resume has this.
+        if kept := folder.publish(files | run_files.pictures()):
+            say(f"The earlier run is kept in {kept}")
+        say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
+
+
+def _resume(folder: Path) -> str:
+    return f"train --resume --checkpoint_dir={shlex.quote(str(folder))}"
 
 
 @contextlib.contextmanager

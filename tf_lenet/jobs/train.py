@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from tf_lenet.descriptions.recipe_files import (
     RecipeSource,
     change_recipe,
@@ -53,10 +55,15 @@ def train(
     `report` receives each line of output; with None there is none.
     """
     started = time.perf_counter()
-    changes = flag_changes(steps, epochs, batch_size, learning_rate)
+    # A loop over a NumPy array gives numbers that a recipe or a record could not hold.
+    seed, towers, *flags = (
+        np.asarray(number).item()
+        for number in (seed, towers, steps, epochs, batch_size, learning_rate)
+    )
+    changes = flag_changes(*flags)
     check_engine(engine or DEFAULT_ENGINE)
-    if seed is not None and not 0 <= seed < 2**63:
-        raise LenetError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
+    if seed is not None and not (isinstance(seed, int) and 0 <= seed < 2**63):
+        raise LenetError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
     settings = None if resume else change_recipe(load_recipe(recipe or "blog"), changes)
 
     with contextlib.ExitStack() as stack:

@@ -3,6 +3,9 @@
 import keras
 
 from tf_lenet.errors import LenetError
+from tf_lenet.twin.model import build_twin
+
+__all__ = ["build_twin"]
 
 if keras.backend.backend() != "tensorflow":
     raise LenetError(

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.recipe import Recipe, Start
+from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.engine import Engine, Steps
 from tf_lenet.maths.towers import Tensors, Training, run_towers
@@ -24,7 +24,7 @@ class KerasEngine(Engine):
         super().__init__(architecture, device)
         self._place = "/CPU:0" if device == "cpu" else None  # TensorFlow prefers a GPU by itself.
         with tf.device(self._place):
-            self.model = build_model(architecture, Start(), weights)
+            self.model = build_model(architecture, weights)
         names = [weight.name for weight in architecture.weights]
         self._state = dict(zip(names, self.model.weights, strict=True))
         self._layers = self.model.layers[:-1]  # All but the softmax.

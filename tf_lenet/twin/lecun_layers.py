@@ -48,24 +48,16 @@ class SparseConv2D(keras.layers.Conv2D):
 class Subsampling(keras.layers.AveragePooling2D):
     """Each block's sum, then a trained coefficient and bias per map."""
 
-    def __init__(self, kernel_initializer: Any, bias_initializer: Any, **settings: Any) -> None:
+    def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.initializers = {
-            "kernel_initializer": keras.initializers.get(kernel_initializer),
-            "bias_initializer": keras.initializers.get(bias_initializer),
-        }
         self.built = False  # Keras takes pooling layers to have no weights.
 
     def build(self, input_shape: Shape) -> None:
-        self.coefficient, self.bias = (
-            self.add_weight(input_shape[-1:], start) for start in self.initializers.values()
-        )
+        self.coefficient = self.add_weight(input_shape[-1:], "ones")
+        self.bias = self.add_weight(input_shape[-1:], "zeros")
 
     def call(self, inputs: KerasTensor) -> KerasTensor:
         return super().call(inputs) * math.prod(self.pool_size) * self.coefficient + self.bias
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **self.initializers}
 
 
 @registered

@@ -7,7 +7,8 @@ import keras
 from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture, Stage
-from tf_lenet.descriptions.recipe import Start
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.maths.state import initial_weights
 from tf_lenet.twin import lecun_layers
 
 # Said outright, because a user's keras.json can change both defaults.
@@ -15,41 +16,44 @@ FLOAT32 = {"dtype": "float32"}
 CHANNELS_LAST = {"data_format": "channels_last"}
 
 
-def build_model(
-    architecture: Architecture, start: Start, weights: Arrays | None = None
+def build_twin(
+    recipe: RecipeSource = "blog",
+    input_shape: layers.Shape = (28, 28, 1),
+    classes: int = 10,
+    seed: int = 1,
 ) -> keras.Sequential:
+    """An untrained model to `fit` oneself. It starts from the weights that `train` would."""
+    recipe = load_recipe(recipe)
+    architecture = recipe.architecture(input_shape, classes)
+    return build_model(architecture, initial_weights(architecture, recipe.start, seed))
+
+
+def build_model(architecture: Architecture, weights: Arrays) -> keras.Sequential:
     # A hyphen cannot occur in a recipe's layer names, so these names never clash with them.
     chain = [keras.Input(architecture.input_shape, name="input-images", **FLOAT32)]
     for stage in architecture.stages:
-        chain += keras_layers(stage, start)
+        chain += keras_layers(stage)
     chain.append(keras.layers.Activation("softmax", name="output-probabilities", **FLOAT32))
     model = keras.Sequential(chain, name="LeNet-5")
-    if weights is not None:
-        model.set_weights([weights[weight.name] for weight in architecture.weights])
+    model.set_weights([weights[weight.name] for weight in architecture.weights])
     return model
 
 
-def keras_layers(stage: Stage, start: Start) -> list[keras.Layer]:
+def keras_layers(stage: Stage) -> list[keras.Layer]:
     """The stage's layer, and its activation if the layer cannot hold one itself."""
     layer = stage.layer
     activation: Any = {"none": None, "scaled_tanh": lecun_layers.scaled_tanh}.get(
         layer.activation, layer.activation
     )
     common: dict[str, Any] = {"name": layer.name, **FLOAT32}
-    if not isinstance(layer, layers.BatchNorm):
-        for key, weight in zip(("kernel", "bias"), stage.weights, strict=False):
-            common[f"{key}_initializer"] = initializer(weight, start)
     if isinstance(layer, layers.Pool):
         common |= {"pool_size": layer.size, "strides": layer.step, "padding": layer.padding}
 
     match layer:
         case layers.Conv():
-            common |= {
-                "filters": layer.filters,
-                "kernel_size": layer.kernel,
-                "strides": layer.stride,
-            }
-            common |= {"padding": layer.padding, "use_bias": layer.bias, "activation": activation}
+            common |= {"filters": layer.filters, "kernel_size": layer.kernel}
+            common |= {"strides": layer.stride, "padding": layer.padding}
+            common |= {"use_bias": layer.bias, "activation": activation}
             if layer.connections:
                 return [lecun_layers.SparseConv2D(layer.connections, **common, **CHANNELS_LAST)]
             return [keras.layers.Conv2D(**common, **CHANNELS_LAST)]
@@ -83,16 +87,3 @@ def keras_layers(stage: Stage, start: Start) -> list[keras.Layer]:
     if activation is None:
         return [made]
     return [made, keras.layers.Activation(activation, name=f"{layer.name}-activation", **FLOAT32)]
-
-
-def initializer(weight: layers.Weight, start: Start) -> keras.Initializer:
-    distribution, size = start.distribution(weight)
-    match distribution:
-        case "truncated_normal":
-            return keras.initializers.TruncatedNormal(stddev=size)
-        case "normal":
-            return keras.initializers.RandomNormal(stddev=size)
-        case "uniform":
-            return keras.initializers.RandomUniform(-size, size)
-        case "constant":
-            return keras.initializers.Constant(size)
