@@ -33,15 +33,23 @@ RACES = {
 }
 PARTS = [*RACES, "process", "time_to_99"]
 BUDGETS = [20_000, 30_000, 45_000, 60_000, 90_000, 120_000, 180_000, 240_000]  # Examples.
+PEER_TUNING = {
+    "TF_ENABLE_ONEDNN_OPTS": "1",
+    # Otherwise glibc returns each step's memory to the system, which can cost PyTorch a third.
+    "MALLOC_TRIM_THRESHOLD_": "1000000000",
+    "MALLOC_MMAP_THRESHOLD_": "1000000000",
+}
 
 TORCH_PYTHON = flags.DEFINE_string("torch_python", sys.executable, "A Python with torch and numpy.")
 ROUNDS = flags.DEFINE_integer("rounds", 5, "Measurements of each contestant.", lower_bound=1)
 ONLY = flags.DEFINE_multi_enum("only", PARTS, PARTS, "The parts to run.")
 
 
-def run_process(command: list[str], folder: Path = ROOT, status: int = 0) -> dict:
+def run_process(
+    command: list[str], folder: Path = ROOT, status: int = 0, peer: bool = False
+) -> dict:
     """What the process printed as JSON, if anything, with its wall time and peak memory."""
-    environment = {"TF_ENABLE_ONEDNN_OPTS": "1", "CUDA_VISIBLE_DEVICES": ""} | dict(os.environ)
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""} | (PEER_TUNING if peer else {})
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors)
@@ -64,7 +72,8 @@ def measure(contestant: str, job: Job) -> dict:
             job, threads=best_threads(dataclasses.replace(job, steps=40, seed=1))
         )
     python = TORCH_PYTHON.value if contestant == PYTORCH else sys.executable
-    return run_process([python, "-m", f"benchmarks.{module}", json.dumps(dataclasses.asdict(job))])
+    command = [python, "-m", f"benchmarks.{module}", json.dumps(dataclasses.asdict(job))]
+    return run_process(command, peer=contestant in (PYTORCH, KERAS))
 
 
 @functools.cache

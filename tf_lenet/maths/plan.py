@@ -58,8 +58,8 @@ class Planner:
             plan["rows"] = np.where(redrawn, self._redrawn_rows[rows], rows)
         for index, stage in enumerate(self.architecture.stages):
             if isinstance(stage.layer, Dropout) and stage.layer.keep_prob < 1:
-                draws = self._uniform((DROPOUT, index), first, count, stage.input_shape)
-                plan[f"keep_{stage.layer.name}"] = draws < stage.layer.keep_prob
+                draws = self._coarse((DROPOUT, index), first, count, stage.input_shape)
+                plan[f"keep_{stage.layer.name}"] = draws < round(stage.layer.keep_prob * 2**16)
         if self.distortions != Distortions():
             draws = self._uniform((DISTORTION,), first, count, (augment.DRAWS,))
             plan |= augment.choose(self.distortions, draws, self.architecture.input_shape)
@@ -95,7 +95,17 @@ class Planner:
         return self._latest_order[1]
 
     def _uniform(self, stream: tuple[int, ...], first: int, count: int, shape: Shape) -> Array:
-        # Each draw moves the generator on by one, so it can jump straight to any step.
         per_step = (self.recipe.batch_size, *shape)
-        bits = np.random.PCG64([self.seed, *stream]).advance(first * math.prod(per_step))
+        bits = self._bits(stream, first * math.prod(per_step))
         return np.random.Generator(bits).random((count, *per_step))
+
+    def _coarse(self, stream: tuple[int, ...], first: int, count: int, shape: Shape) -> Array:
+        """Numbers of 16 bits, four to a draw. As floats, dropout's would take 5% of a step."""
+        size = self.recipe.batch_size * math.prod(shape)
+        draws = math.ceil(size / 4)
+        numbers = self._bits(stream, first * draws).random_raw((count, draws)).view(np.uint16)
+        return numbers[:, :size].reshape(count, -1, *shape)
+
+    def _bits(self, stream: tuple[int, ...], skipped: int) -> np.random.PCG64:
+        """Each draw moves the generator on by one, so it can jump straight to any step."""
+        return np.random.PCG64([self.seed, *stream]).advance(skipped)
