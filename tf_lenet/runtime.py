@@ -40,7 +40,7 @@ def configure(threads: int | None = None) -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # The libraries print notices as they load, whatever the log level.
-    with silenced(), _without_keras():
+    with silenced(), _without_keras(), _without_collecting():
         import tensorflow as tf
 
         gpus = tf.config.list_physical_devices("GPU")
@@ -69,10 +69,7 @@ def configure_on_start() -> None:
 def start_tensorflow() -> None:
     """Jobs call this before they import anything that imports TensorFlow."""
     if _configure_on_start:
-        gc.disable()  # The import makes a million objects and no garbage.
         configure()
-        gc.freeze()
-        gc.enable()
 
 
 def choose_device(requested: str) -> Device:
@@ -94,6 +91,19 @@ def choose_device(requested: str) -> Device:
     else:
         missing = "TensorFlow sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES"
     raise LenetError(f"No GPU can be used: {missing}. Use --device=cpu or --device=auto.")
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The import makes a million objects and no garbage. The collector need never visit them."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()
 
 
 @contextlib.contextmanager
