@@ -27,7 +27,7 @@ def train(flags: FlagValues) -> None:
     del settings["json"], settings["show"]
     model = train(**settings, report=print_to_stderr if flags.json else print)
     if flags.json:
-        print(json.dumps(msgspec.to_builtins(model.record)))
+        print(_as_json(msgspec.to_builtins(model.record)))
     folder = Path(flags.checkpoint_dir).expanduser()
     _show(flags, [folder / "sample.png", folder / "training.png"])
 
@@ -150,11 +150,12 @@ def _path(text: str | None) -> Path | None:
 
 
 def _print(flags: FlagValues, result: Any, as_text: Callable[[Any], str]) -> None:
-    if flags.json:
-        # NaN and Infinity are not JSON, so they become null.
-        print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
-    else:
-        print(as_text(result))
+    print(_as_json(result) if flags.json else as_text(result))
+
+
+def _as_json(result: Any) -> str:
+    # NaN and Infinity are not JSON, so they become null.
+    return json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None))
 
 
 def _show(flags: FlagValues, paths: list[Path]) -> None:
