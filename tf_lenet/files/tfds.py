@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+import re
 import shutil
 import tempfile
 import urllib.request
@@ -22,6 +23,29 @@ MAX_DOWNLOAD_BYTES = 3_000_000_000
 TIMEOUT_SECONDS = 5
 
 log = logging.getLogger(__name__)
+
+
+def canonical_name(name: str) -> str:
+    """The one spelling of a name, such as fashion_mnist for FashionMNIST or Fashion-MNIST.
+
+    This needs neither the network nor TensorFlow.
+    """
+    import tensorflow_datasets as tfds
+
+    asked_set, _, asked_config = name.partition("/")
+    asked_config = asked_config.partition(":")[0]  # TFDS ignores a version after the config.
+    # TFDS is only ever given names from its own list, since it looks for others on the network.
+    base = _spelled_like(asked_set, tfds.list_builders(with_community_datasets=False), name)
+    if base == "emnist" and not asked_config:
+        return base  # Its parts are different tasks, so the caller may want to ask which is meant.
+    try:
+        builder_class = tfds.builder_cls(base)
+    except ImportError as error:
+        raise LenetError(f"TensorFlow Datasets cannot open {name} ({error}).") from None
+    configs = [config.name for config in builder_class.BUILDER_CONFIGS]
+    if asked_config:
+        return f"{base}/{_spelled_like(asked_config, configs, name)}"
+    return f"{base}/{builder_class.DEFAULT_BUILDER_CONFIG_NAME or configs[0]}" if configs else base
 
 
 def describe(name: str) -> tuple[Shape, tuple[str, ...]]:
@@ -53,18 +77,26 @@ def load(name: str) -> Splits:
     return Splits(*_read(builder, "train"), *_read(builder, "test"))
 
 
+def _spelled_like(asked: str, choices: list[str], whole_name: str) -> str:
+    """The choice that differs from `asked` at most in its letter case and its separators."""
+
+    def bare(word: str) -> str:
+        return re.sub(r"[-_\s]", "", word.lower())
+
+    alike = [choice for choice in choices if bare(choice) == bare(asked)]
+    if not alike:
+        raise LenetError(
+            f"TensorFlow Datasets has no data set {whole_name}. Try mnist, fashion_mnist, kmnist,"
+            " emnist/letters or cifar10; for your own IDX files, give --data_dir alone."
+        )
+    return asked if asked in alike else alike[0]
+
+
 def _builder(name: str) -> Any:
     import tensorflow_datasets as tfds
 
-    # By way of the class: tfds.builder would look for unknown names on the network.
-    base, _, config = name.partition("/")
-    try:
-        builder = tfds.builder_cls(base)(**({"config": config} if config else {}))
-    except (ValueError, tfds.core.DatasetNotFoundError):
-        raise LenetError(
-            f"TensorFlow Datasets has no data set {name}. Try mnist, fashion_mnist, kmnist,"
-            " emnist/letters or cifar10; for your own IDX files, give --data_dir alone."
-        ) from None
+    base, _, config = canonical_name(name).partition("/")
+    builder = tfds.builder_cls(base)(**({"config": config} if config else {}))
     features = [builder.info.features[key] for key in builder.info.supervised_keys or ()]
     if not (
         [type(feature) for feature in features] == [tfds.features.Image, tfds.features.ClassLabel]
