@@ -1,12 +1,10 @@
 """Small image classification sets from TensorFlow Datasets."""
 
-import hashlib
 import logging
 import math
 import re
-import shutil
 import tempfile
-import urllib.request
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +13,12 @@ import numpy as np
 from tf_lenet.arrays import Array
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.errors import LenetError
-from tf_lenet.files.idx import Splits
+from tf_lenet.files.download import DownloadError, download, has_checksum
+from tf_lenet.files.idx import Splits, read_splits
 from tf_lenet.runtime import silenced, start_tensorflow
 
 MAX_IMAGE_VALUES = 96 * 96 * 3
 MAX_DOWNLOAD_BYTES = 3_000_000_000
-TIMEOUT_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -56,22 +54,17 @@ def describe(name: str) -> tuple[Shape, tuple[str, ...]]:
 
 
 def load(name: str) -> Splits:
-    import tensorflow_datasets as tfds
-
+    """All rows, in the order of the original files and with the values that they have there."""
     builder = _builder(name)
+    if canonical_name(name) == "emnist/letters":
+        (archive,) = _fetch_archives(builder).values()
+        return _read_letters(archive)
     prepared = builder.is_prepared()
-    archives = [] if prepared else _fetch_archives(builder)
+    archives = {} if prepared else _fetch_archives(builder)
     start_tensorflow()
     if not prepared:
         log.info("Preparing %s in %s, once.", name, builder.data_dir)
-        # MNIST and its look-alikes share file names, so each is unpacked in a folder of its own.
-        with tempfile.TemporaryDirectory() as scratch, silenced():
-            manual = Path(scratch, "manual")
-            manual.mkdir()
-            for archive in archives:
-                shutil.copy(archive, manual)
-            config = tfds.download.DownloadConfig(manual_dir=manual, try_download_gcs=False)
-            builder.download_and_prepare(download_dir=scratch, download_config=config)
+        _prepare(builder, archives)
     if not {"train", "test"} <= set(builder.info.splits):
         raise LenetError(f"{name} lacks a train or a test split.")
     return Splits(*_read(builder, "train"), *_read(builder, "test"))
@@ -108,41 +101,99 @@ def _builder(name: str) -> Any:
     return builder
 
 
-def _fetch_archives(builder: Any) -> list[Path]:
-    """Finds or downloads the official archives. TFDS's own downloader never times out."""
-    if not 0 < sum(info.size for info in builder.url_infos.values()) <= MAX_DOWNLOAD_BYTES:
+def _needed_urls(builder: Any) -> list[str]:
+    """The URLs of the chosen config alone. `builder.url_infos` has those of every config.
+
+    Only the builder's code knows them, so we start it and interrupt it when it asks for its files.
+    """
+
+    class Asked(Exception):
+        pass
+
+    class Listener:
+        def download(self, urls: Any) -> None:
+            raise Asked(urls)
+
+        download_and_extract = download
+
+    try:
+        builder._split_generators(Listener())
+    except Asked as asked:
+        (urls,) = asked.args  # TFDS takes one URL, a list of them or a dictionary of them.
+        if isinstance(urls, str):
+            return [urls]
+        return list(urls.values() if isinstance(urls, dict) else urls)
+    return []
+
+
+def _fetch_archives(builder: Any) -> dict[str, Path]:
+    """Finds or downloads the official archives, and returns the file for each URL."""
+    known = builder.url_infos
+    urls = _needed_urls(builder) if known else []
+    if not (
+        urls
+        and all(url in known for url in urls)
+        and sum(known[url].size for url in urls) <= MAX_DOWNLOAD_BYTES
+    ):
         raise LenetError(
             f"{builder.name} has no public archives within the limit of {MAX_DOWNLOAD_BYTES:,}"
             " bytes. Prepare it with `tfds build`, or give its IDX files with --data_dir."
         )
+    return {url: _fetch_archive(builder, url) for url in urls}
+
+
+def _fetch_archive(builder: Any, url: str) -> Path:
+    info = builder.url_infos[url]
     manual = Path(builder.data_dir_root, "downloads", "manual")
-    archives = []
-    for url, info in builder.url_infos.items():
-        own = manual / builder.name / info.filename
-        found = [path for path in (own, manual / info.filename) if _matches(path, info.checksum)]
-        if not found:
-            log.info("Downloading %s (%s).", url, info.size)
-            try:
-                with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-                    own.parent.mkdir(parents=True, exist_ok=True)
-                    with own.open("wb") as file:
-                        shutil.copyfileobj(response, file)
-                if not _matches(own, info.checksum):
-                    raise OSError("what came has the wrong checksum")
-            except OSError as error:
-                raise LenetError(
-                    f"Cannot download {builder.name} ({error}). Give a folder with its four IDX"
-                    f" files as --data_dir=FOLDER, or put its official archives in {own.parent}."
-                ) from None
-        archives.append(found[0] if found else own)
-    return archives
+    own = manual / builder.name  # MNIST and its look-alikes share file names.
+    # So do the configs of some sets, such as cmaterdb. There the checksum tells the files apart.
+    namesakes = {i.checksum for i in builder.url_infos.values() if i.filename == info.filename}
+    target = own / (f"{info.checksum[:8]}-{info.filename}" if len(namesakes) > 1 else info.filename)
+    for path in target, own / info.filename, manual / info.filename:
+        if has_checksum(path, info.checksum):
+            return path
+    log.info("Downloading %s (%s).", url, info.size)
+    try:
+        download(url, target, int(info.size), info.checksum)
+    except DownloadError as error:
+        raise LenetError(
+            f"Cannot download {builder.name} ({error}). Give a folder with its four IDX"
+            f" files as --data_dir=FOLDER, or put its official archives in {own}."
+        ) from None
+    return target
 
 
-def _matches(path: Path, sha256: str) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+def _prepare(builder: Any, archives: dict[str, Path]) -> None:
+    """Has TFDS convert the archives. Its own downloader never times out, so it gets no turn."""
+    import tensorflow as tf
+    import tensorflow_datasets as tfds
+
+    class FromArchives(tfds.download.DownloadManager):
+        def download(self, urls: Any) -> Any:
+            return tf.nest.map_structure(lambda url: archives[url], urls)
+
+        def download_and_extract(self, urls: Any) -> Any:
+            return self.extract(self.download(urls))
+
+    # TFDS reuses whatever it has unpacked under the same file name, so each set gets a new folder.
+    with tempfile.TemporaryDirectory() as scratch, silenced():
+        builder._make_download_manager = lambda **_: FromArchives(download_dir=scratch)
+        config = tfds.download.DownloadConfig(try_download_gcs=False)
+        builder.download_and_prepare(download_config=config)
+
+
+def _read_letters(archive: Path) -> Splits:
+    """Reads EMNIST's letters straight from the archive, because TFDS miscounts them.
+
+    It would keep only the first 88,800 of 124,800 training rows and 14,800 of 20,800 test rows.
+    """
+    members = [
+        f"gzip/emnist-letters-{split}-{part}-ubyte.gz"
+        for split in ("train", "test")
+        for part in ("images-idx3", "labels-idx1")
+    ]
+    with zipfile.ZipFile(archive) as zipped, tempfile.TemporaryDirectory() as scratch:
+        return read_splits([Path(zipped.extract(member, scratch)) for member in members])
 
 
 def _read(builder: Any, split: str) -> tuple[Array, Array]:
