@@ -32,15 +32,18 @@ installed() {
 }
 
 make_venv() {
-  local candidate
-  for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
-    if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  local candidates=(python3 python3.13 python3.12 python3.11 python) candidate version found=
+  [[ -z ${PYTHON:-} ]] || candidates=("$PYTHON")
+  for candidate in "${candidates[@]}"; do
+    version=$("$candidate" -V 2>&1) || continue
+    if [[ $version =~ Python\ 3\.1[123]\. ]]; then
       "$candidate" -m venv --clear "$venv" ||
         fail "$candidate cannot make $venv. On Debian or Ubuntu, install python3-venv."
       return
     fi
+    found+="${found:+, }$version ($candidate)"
   done
-  fail "tf-lenet needs Python 3.11 or newer, but found: $("${PYTHON:-python3}" -V 2>&1 || true)." \
+  fail "tf-lenet needs Python 3.11 to 3.13, but found: ${found:-nothing that runs as ${candidates[*]}}." \
     "Install one, or name it: PYTHON=python3.12 ./run.sh ..."
 }
 

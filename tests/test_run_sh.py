@@ -1,5 +1,6 @@
 """run.sh, with real virtual environments and a stand-in for pip, whose downloads take minutes."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -18,6 +19,17 @@ sys.exit("PIP_FAILS" in os.environ)
 """
 
 
+def python_that_claims(version, path):
+    """It notes in `used` when it makes an environment, and leaves out pip, which is slow."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(
+        f'#!/bin/sh\n[ "$1" != -V ] || exec echo Python {version}\n'
+        f'[ "$2" != venv ] || echo {version} >>used\nexec "{sys.executable}" "$@" --without-pip\n'
+    )
+    path.chmod(0o755)
+    return path
+
+
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
     clone = tmp_path / "a clone"
@@ -28,9 +40,7 @@ def clone(tmp_path, monkeypatch):
     modules.mkdir()
     (modules / "pip.py").write_text(FAKE_PIP)
     (modules / "tf_lenet.py").write_text("import os, sys; print(os.getcwd(), sys.argv[1:])")
-    python = tmp_path / "python"  # Makes environments without pip, which is much quicker.
-    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@" --without-pip\n')
-    python.chmod(0o755)
+    python = python_that_claims("3.11.9", tmp_path / "python")
     monkeypatch.setenv("PYTHON", str(python))
     monkeypatch.setenv("PYTHONPATH", str(modules))
     monkeypatch.setenv("PIP_CALLS", str(tmp_path / "calls"))
@@ -71,8 +81,29 @@ def test_an_extra_that_cannot_be_had_leaves_the_rest_working(clone):
     assert run_process([clone / "run.sh", "export"], PIP_FAILS="offline").returncode == 0
 
 
-def test_too_old_a_python_is_named(clone):
-    Path("python").write_text('#!/bin/sh\n[ "$1" = -V ] && echo Python 3.9.18\n')
+@pytest.mark.parametrize("version", ["3.9.18", "3.10.4", "3.14.0"])
+def test_a_python_that_is_too_old_or_too_new_is_named(clone, tmp_path, version):
+    python = python_that_claims(version, tmp_path / "python")
     done = run_process([clone / "run.sh", "train"])
     assert done.returncode == 1
-    assert "needs Python 3.11 or newer, but found: Python 3.9.18" in done.stderr
+    assert f"needs Python 3.11 to 3.13, but found: Python {version} ({python})." in done.stderr
+
+
+def test_a_python_that_is_missing_is_named(clone):
+    done = run_process([clone / "run.sh", "train"], PYTHON="./no python")
+    assert done.returncode == 1
+    assert "found: nothing that runs as ./no python." in done.stderr
+
+
+def test_too_new_a_python3_is_passed_over(clone, tmp_path):
+    python_that_claims("3.14.0", tmp_path / "bin" / "python3")
+    python_that_claims("3.13.2", tmp_path / "bin" / "python3.13")
+    path = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
+    assert run_process([clone / "run.sh", "train"], PYTHON="", PATH=path).returncode == 0
+    assert Path("used").read_text() == "3.13.2\n"
+
+
+def test_python_may_have_a_space_in_its_path(clone, tmp_path):
+    python = python_that_claims("3.12.1", tmp_path / "my tools" / "python")
+    assert run_process([clone / "run.sh", "train"], PYTHON=python).returncode == 0
+    assert Path("used").read_text() == "3.12.1\n"
