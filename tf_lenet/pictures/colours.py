@@ -1,9 +1,8 @@
-"""Brings every way of storing a pixel to opaque 8-bit grey or RGB, without losing the ink."""
+"""Brings every kind of 8-bit pixel to opaque grey or RGB, without losing the ink."""
 
 import numpy as np
 from PIL import Image
 
-DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 GREY_MODES = ("1", "L", "LA")
 
 # What is opaque is a sheet with writing on it, not bare ink, if it fills this much of its box...
@@ -14,8 +13,8 @@ SHEET_CONTRAST = 64
 
 def to_grey_or_rgb(image: Image.Image, reduction: int) -> Image.Image:
     """Returns the image in mode L or RGB, `reduction` times smaller along each side."""
-    if image.mode in DEEP_MODES:
-        return _to_eight_bits(image.convert("F").reduce(reduction))
+    if image.mode == "La":  # Pillow converts grey with premultiplied alpha to nothing else.
+        image = image.convert("LA")
     mode = "L" if image.mode in GREY_MODES else "RGB"
     if image.has_transparency_data:
         return _on_backdrop(_reduced(image, "RGBA", reduction)).convert(mode)
@@ -25,16 +24,6 @@ def to_grey_or_rgb(image: Image.Image, reduction: int) -> Image.Image:
 def _reduced(image: Image.Image, mode: str, reduction: int) -> Image.Image:
     # Converting to the same mode would copy a large picture for nothing.
     return (image if image.mode == mode else image.convert(mode)).reduce(reduction)
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scales, where Pillow would clip. Such files do not say what white is, so it is inferred."""
-    levels = np.nan_to_num(np.asarray(image), posinf=0).clip(min=0)
-    brightest = float(levels.max())
-    white = next(
-        (top for top in (1, 2**8 - 1, 2**12 - 1, 2**16 - 1) if brightest <= top), brightest
-    )
-    return Image.fromarray(np.rint(levels * (255 / white)).astype(np.uint8))
 
 
 def _on_backdrop(image: Image.Image) -> Image.Image:

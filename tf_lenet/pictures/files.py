@@ -13,23 +13,22 @@ from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from tf_lenet.errors import LenetError
 from tf_lenet.pictures.colours import to_grey_or_rgb
+from tf_lenet.pictures.decoders import open_picture, upright_turn
+from tf_lenet.pictures.depths import load_eight_bits
 
 MAX_PIXELS = 300_000_000  # Phones reach 200 million.
 WORKING_PIXELS = 1_000_000  # Enough for a ballpoint's line in a photo of a whole page.
 
-# Pillow's decoders, commonest first. It has more, but some of them run other programs.
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "ICO", "TGA")
 EXTENSIONS = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".pbm", ".pgm", ".ppm", ".pnm", ".tif"}
     | {".tiff", ".webp", ".avif", ".jp2", ".ico", ".tga", ".heic", ".heif", ".hif"}
 )
-# How PNG, JPEG, GIF and TIFF files start: these tell a broken picture from another kind of file.
-SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*")
-HEIF_SIGNATURE = re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)", re.DOTALL)
+# How PNG, GIF and AVIF files start: this tells a broken picture from another kind of file.
+SIGNATURE = re.compile(rb"\x89PNG|GIF8|....ftyp(avi[fs]|mif1|msf1)", re.DOTALL)
 
 _USE_A_PICTURE = "Use a PNG, JPEG, HEIC, WebP, GIF, BMP or TIFF file."
 _NOT_A_PICTURE = f"Not a picture, or not in a known format. {_USE_A_PICTURE}"
@@ -101,35 +100,33 @@ def _decode(file: BinaryIO) -> Picture:
     start = file.read(16)
     if not start:
         raise LenetError("The file is empty (0 bytes). Save or copy the picture again.")
-    file.seek(0)
     try:
-        image = _open_heif(file) if HEIF_SIGNATURE.match(start) else Image.open(file, "r", FORMATS)
-        return _working_copy(image)
+        return _working_copy(file)
+    except LenetError:
+        raise
     except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
         raise LenetError(_TOO_LARGE) from error
+    except MemoryError as error:
+        raise LenetError("There is not enough memory to decode the picture. Shrink it.") from error
     except UnidentifiedImageError as error:
-        raise LenetError(_DAMAGED if start.startswith(SIGNATURES) else _NOT_A_PICTURE) from error
-    # The decoders share no exception for bad data.
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
+        raise LenetError(_DAMAGED if SIGNATURE.match(start) else _NOT_A_PICTURE) from error
+    except Exception as error:  # The decoders share no exception for bad data.
         raise LenetError(_DAMAGED) from error
 
 
-def _open_heif(file: BinaryIO) -> Image.Image:
-    from pillow_heif import HeifImageFile  # Slow to import, and most runs never need it.
-
-    image: Image.Image = HeifImageFile(file)
-    if image.width * image.height > MAX_PIXELS:  # `Image.open` checks this for the other formats.
-        raise Image.DecompressionBombError
-    return image
-
-
-def _working_copy(image: Image.Image) -> Picture:
-    original_side = max(image.size)
-    if (factor := _reduction(image)) > 1:
+def _working_copy(file: BinaryIO) -> Picture:
+    stored = open_picture(file)
+    if stored.width * stored.height > MAX_PIXELS:
+        raise LenetError(_TOO_LARGE)
+    original_side = max(stored.size)
+    if (factor := _reduction(stored)) > 1:
         # A JPEG decodes faster at a half, a quarter or an eighth of its size.
-        image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
-    ImageOps.exif_transpose(image, in_place=True)
+        stored.draft(None, (max(stored.width // factor, 1), max(stored.height // factor, 1)))
+    # The pixels come before the orientation, so that a fault in them is never blamed on metadata.
+    image = load_eight_bits(stored, file)
     image = to_grey_or_rgb(image, _reduction(image))
+    if (turn := upright_turn(stored)) is not None:
+        image = image.transpose(turn)
     return Picture(np.atleast_3d(np.asarray(image)), original_side / max(image.size))
 
 
