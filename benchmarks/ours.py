@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import tf_lenet
 from benchmarks.job import Job, serve
-from tf_lenet.descriptions.recipe_files import change_recipe, load_recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import load_recipe
 
 
 def train(job: Job) -> dict[str, float]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_lenet.descriptions.recipe_files import change_recipe, load_recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.files.datasets import load_dataset
 from tf_lenet.jobs.engines import make_engine
 from tf_lenet.maths.plan import Planner

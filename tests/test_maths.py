@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from tf_lenet.descriptions.layers import BatchNorm
 from tf_lenet.descriptions.recipe import Distortions, Loss, Schedule
-from tf_lenet.descriptions.recipe_files import change_recipe, load_recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.maths import augment, metrics, towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.european import european_versions

@@ -5,7 +5,8 @@ import pytest
 from helpers import REFERENCE, mnist, started
 
 import tf_lenet
-from tf_lenet.descriptions.recipe_files import built_in_names, change_recipe, load_recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import built_in_names, load_recipe
 from tf_lenet.jobs import parity
 
 # The others differ from these only in their settings, or in a layer that the property test covers.

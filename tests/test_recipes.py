@@ -99,6 +99,10 @@ MISTAKES = {
     "layers.fc1.units = 1_000_000": "most in fc1; the limit is 50,000,000",
     "batch_size = 1_000_000": "the limit is 500,000,000",
     "augment.symbols.mirror = true": "mirrored digit",
+    'activation = "bogus"': "`activation`. Use none, relu, relu6,",
+    'optimizer.type = "adamw"': "`optimizer.type`. Use adam, muon, sgd.",
+    'layers.conv1.padding = "full"': "`layers.conv1.padding`. Use same, valid.",
+    'layers.pool1.type = "maxpool"': "max_pool, average_pool",
     "layers = 3": "`layers`",
     "layers.conv1 = 3": "`layers.conv1`",
     "steps 5": "not valid TOML",
@@ -108,6 +112,25 @@ MISTAKES = {
 @pytest.mark.parametrize(("text", "message"), MISTAKES.items())
 def test_a_mistake_is_named(refusal, text, message):
     assert message in refusal("train", "--recipe=" + own(f'extends = "blog"\n{text}'))
+
+
+def test_words_may_be_spelled_as_papers_and_libraries_spell_them():
+    text = """extends = "tutorial"
+        description = "Kept As It Is"
+        activation = "Tanh"
+        optimizer.type = "SGD"
+        layers.C3 = { type = "Conv", filters = 2, kernel = 3, padding = "SAME", after = "pool2" }
+        layers.C4 = { type = "activation", activation = "ReLU", after = "C3" }"""
+    recipe = load_recipe(own(text))
+    layers = {layer.name: layer for layer in recipe.layers}
+    assert (recipe.description, recipe.optimizer.type) == ("Kept As It Is", "sgd")
+    assert (layers["C3"].padding, layers["C4"].activation) == ("same", "relu")
+    assert layers["fc1"].activation == "tanh"
+
+
+@pytest.mark.parametrize(("word", "message"), [("bogus", "Use none, relu"), ("tanh", "do nothing")])
+def test_an_activation_for_a_network_that_has_none(refusal, word, message):
+    assert message in refusal("recipes", own(f'extends = "tutorial_32"\nactivation = "{word}"'))
 
 
 def test_a_circle_of_extends_is_refused(refusal):

@@ -8,7 +8,8 @@ import pytest
 from helpers import COMMAND, ENGINES, FIXTURES, mnist, same_arrays
 
 import tf_lenet
-from tf_lenet.descriptions.recipe_files import change_recipe, load_recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import load_recipe
 
 
 def interrupt(at_line, **settings):

@@ -12,6 +12,7 @@ from absl.flags import FlagValues
 from tf_lenet.cli import tables
 from tf_lenet.descriptions import recipe_files
 from tf_lenet.descriptions.data import NO_DATA
+from tf_lenet.descriptions.recipe_changes import flag_changes
 from tf_lenet.errors import LenetError
 from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
 
@@ -120,9 +121,7 @@ def sweep(flags: FlagValues) -> int:
         flags.vary,
         flags.seeds,
         Path(flags.output).expanduser(),
-        changes=recipe_files.flag_changes(
-            flags.steps, flags.epochs, flags.batch_size, flags.learning_rate
-        ),
+        changes=flag_changes(flags.steps, flags.epochs, flags.batch_size, flags.learning_rate),
         engine=flags.engine,
         device=flags.device,
         dataset=flags.dataset,

@@ -1,6 +1,7 @@
 """Each command's flags. This file is all that --help and a mistyped flag need."""
 
 import difflib
+import functools
 import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -36,7 +37,7 @@ def switch(help: str) -> Flag:
 
 
 def choice(help: str, *choices: str, default: str | None = None) -> Flag:
-    return Flag(flags.DEFINE_enum, help, default, choices)
+    return Flag(functools.partial(flags.DEFINE_enum, case_sensitive=False), help, default, choices)
 
 
 JSON = {"json": switch("Print JSON, and nothing else, on stdout.")}

@@ -3,12 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tf_lenet.descriptions.recipe_files import (
-    RecipeSource,
-    change_recipe,
-    flag_changes,
-    load_recipe,
-)
+from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files.record import RunRecord
 from tf_lenet.files.run_folder import RunFolder

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.descriptions.recipe_files import change_recipe, load_recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files import writing
 from tf_lenet.files.datasets import Dataset

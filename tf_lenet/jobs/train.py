@@ -8,12 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_lenet.descriptions.recipe_files import (
-    RecipeSource,
-    change_recipe,
-    flag_changes,
-    load_recipe,
-)
+from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files import datasets
 from tf_lenet.files.checkpoint_files import DEFAULT_FOLDER
