@@ -7,7 +7,7 @@ import pytest
 
 import tf_lenet
 
-tf_lenet.configure()  # As the command line does, before anything imports TensorFlow.
+tf_lenet.configure()  # Before anything imports TensorFlow.
 
 from helpers import TINY, few_digits, write_idx_folder  # noqa: E402
 

@@ -42,7 +42,11 @@ def test_every_form_of_input_gives_the_same_answer(model):
         (IMAGES / 127.5 - 1, "from -1 to 1"),
         (IMAGES * np.nan, "nan"),
         (IMAGES.astype(int) * 257, "to 65535"),
-        (IMAGES > 0, "bool"),
+        ((IMAGES > 127).astype(np.uint8), r"astype\(bool\)"),
+        ((IMAGES > 127).astype(int).tolist(), r"astype\(bool\)"),
+        ("photo.png", "array of numbers, not str"),
+        (None, "array of numbers, not NoneType"),
+        ([IMAGES[0], IMAGES[1, 1:]], "differ in size"),
         (np.zeros((2, 32, 32)), "28x28x1"),
     ],
 )
@@ -51,7 +55,10 @@ def test_bad_input_gets_an_error(model, images, message):
         model.predict(images)
 
 
-@pytest.mark.parametrize("labels", [LABELS[:4], LABELS + 10, LABELS + 0.5, None])
+@pytest.mark.parametrize(
+    "labels",
+    [LABELS[:4], LABELS + 10, LABELS + 0.5, None, np.zeros((5, 10)), ["7"] * 5, [[1], [1, 2]]],
+)
 def test_bad_labels_get_an_error(model, labels):
     with pytest.raises(LenetError, match="label"):
         model.evaluate(IMAGES, labels)

@@ -11,6 +11,7 @@ LEVELS = [
     ["files", "pictures"],
     ["descriptions"],
     ["runtime", "arrays"],
+    ["arguments"],
     ["errors"],
 ]
 LEVEL = {part: level for level, parts in enumerate(LEVELS) for part in parts}

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Literal
 
+from tf_lenet.arguments import checked_arguments
 from tf_lenet.errors import LenetError
 
 Device = Literal["cpu", "gpu"]
@@ -27,6 +28,7 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
+@checked_arguments
 @functools.cache
 def configure(threads: int | None = None) -> None:
     """Sets the whole process up for speed. Call it before TensorFlow is imported.
@@ -34,13 +36,15 @@ def configure(threads: int | None = None) -> None:
     It gives each op one thread and runs `threads` ops at once (default: one per core), turns oneDNN
     on and TF32 off, lets GPU memory grow, puts Keras on TensorFlow, and quiets TensorFlow's log.
     """
+    if threads is not None and threads < 1:
+        raise LenetError(f"threads must be 1 or more, not {threads}.")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves it off on many CPUs that gain from it.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # The libraries print notices as they load, whatever the log level.
-    with silenced(), _without_keras(), _without_collecting():
+    with silenced():
         import tensorflow as tf
 
         gpus = tf.config.list_physical_devices("GPU")
@@ -60,6 +64,16 @@ def configure(threads: int | None = None) -> None:
         )
 
 
+@functools.cache
+def configure_own_process(threads: int | None = None) -> None:
+    """`configure`, seconds sooner, by shortcuts that only a process of our own can take.
+
+    Afterwards `tensorflow.keras` cannot be imported, and what existed before is never collected.
+    """
+    with _without_keras(), _without_collecting():
+        configure(threads)
+
+
 def configure_on_start() -> None:
     """Puts `configure` off until a job needs TensorFlow, so that mistakes are refused at once."""
     global _configure_on_start
@@ -69,7 +83,7 @@ def configure_on_start() -> None:
 def start_tensorflow() -> None:
     """Jobs call this before they import anything that imports TensorFlow."""
     if _configure_on_start:
-        configure()
+        configure_own_process()
 
 
 def choose_device(requested: str) -> Device:

@@ -42,8 +42,13 @@ class Architecture:
         """Fits `layers` to images of `input_shape`, or says which layer does not fit."""
         if not 0 < len(layers) <= MAX_LAYERS:
             raise LenetError(f"A network needs 1 to {MAX_LAYERS} layers, not {len(layers)}.")
+        if len(input_shape) != 3 or min(*input_shape, classes) < 1:
+            raise LenetError(
+                "input_shape must be (height, width, channels), and those and classes at least 1;"
+                f" not {input_shape} and {classes}."
+            )
         stages: list[Stage] = []
-        shape = input_shape
+        shape: Shape = tuple(input_shape)
         for layer in layers:
             if any(stage.layer.name == layer.name for stage in stages):
                 raise LenetError(f"Two layers are named {layer.name}; rename one.")

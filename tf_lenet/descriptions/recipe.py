@@ -16,6 +16,12 @@ Initializer = Literal["truncated_normal", "he_normal", "glorot_uniform", "lecun_
 Distribution = Literal["truncated_normal", "normal", "uniform", "constant"]
 
 
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**63:
+        raise LenetError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
+    return seed
+
+
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
@@ -80,6 +86,11 @@ class Distortions(Settings, frozen=True, kw_only=True):
     ink: bool = False  # Vary the strokes' weight.
     erase: Annotated[int, Meta(ge=0)] = 0  # The side of a square blanked in half of the images.
 
+    @property
+    def whole_pixels(self) -> bool:
+        """With only a shift to make, interpolating between pixels would blur for nothing."""
+        return not (self.rotation or self.scale or self.shear)
+
 
 class Augment(Settings, frozen=True, kw_only=True):
     """The data set decides which applies: objects are clothes and photographs."""
@@ -100,7 +111,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     name: str
     description: str = ""
     dataset: str = "mnist"
-    validation: Annotated[int, Meta(ge=0)] = 5000  # The training file's first rows.
+    validation: Annotated[int, Meta(ge=0)] = 5000  # Training rows held out.
     batch_size: Count = 60
     steps: Annotated[int, Meta(ge=1, le=10**8)] | None = None
     epochs: Annotated[int, Meta(ge=1, le=10**5)] | None = None

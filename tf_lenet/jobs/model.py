@@ -1,7 +1,5 @@
 """A trained model, as `tf_lenet.train` and `tf_lenet.load` return it."""
 
-import functools
-import math
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +9,11 @@ from numpy.typing import ArrayLike
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
-from tf_lenet.descriptions.layers import show_shape
 from tf_lenet.errors import LenetError
 from tf_lenet.files import datasets
 from tf_lenet.files.record import RunRecord
 from tf_lenet.jobs.engines import make_engine
+from tf_lenet.jobs.model_inputs import checked_images, checked_labels, checked_weights
 from tf_lenet.maths import metrics
 from tf_lenet.maths.engine import Engine
 from tf_lenet.runtime import Device
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Its methods take one image or many, flat or square, as uint8 or as floats in 0..1."""
+    """Its methods take one image or many, flat or square, as uint8, floats in 0..1 or booleans."""
 
     def __init__(
         self,
@@ -42,15 +40,31 @@ class Model:
         self.record = record  # None for a checkpoint that we did not write.
         self.engine_name = engine
         self.device = device
+        self._engine: Engine | None = None
+        self._engine_weights: Arrays = {}  # A copy of those that the engine holds.
         self.use_data(None, None)
 
-    @functools.cached_property
+    @property
     def engine(self) -> Engine:
-        return make_engine(self.engine_name, self.architecture, self.weights, self.device)
+        """It follows `weights`, which a user may have changed since the last call."""
+        held = self._engine_weights
+        unchanged = held.keys() == self.weights.keys() and all(
+            np.array_equal(held[name], self.weights[name]) for name in held
+        )
+        if self._engine is None or not unchanged:
+            weights = checked_weights(self.weights, self.architecture)
+            if self._engine is None:
+                self._engine = make_engine(
+                    self.engine_name, self.architecture, weights, self.device
+                )
+            else:
+                self._engine.set_state(weights)
+            self._engine_weights = weights
+        return self._engine
 
     def logits(self, images: ArrayLike) -> Array:
         """[N, classes]."""
-        return self.engine.logits(self._checked(images))
+        return self._logits(checked_images(images, self.data.image_shape))
 
     def predict(self, images: ArrayLike) -> Array:
         """Probabilities [N, classes], in the order of `model.data.class_names`."""
@@ -58,7 +72,7 @@ class Model:
 
     def activations(self, images: ArrayLike) -> Arrays:
         """Each layer's output by its name, and then "logits" and "probabilities"."""
-        outputs = self.engine.activations(self._checked(images))
+        outputs = self.engine.activations(checked_images(images, self.data.image_shape))
         logits = outputs[self.architecture.layers[-1].name]
         return outputs | {"logits": logits, "probabilities": metrics.softmax(logits)}
 
@@ -70,18 +84,14 @@ class Model:
             return self.test()[0]
         if images is None or labels is None:
             raise LenetError("Give both images and labels, or neither.")
-        logits, classes = self.logits(images), self.data.classes
-        numbers = np.atleast_1d(labels)
-        if numbers.shape == logits.shape:
-            numbers = numbers.argmax(axis=1)
-        if not 0 < numbers.size == len(logits) or not np.isin(numbers, range(classes)).all():
-            raise LenetError(f"Give each of the images one label, from 0 to {classes - 1}.")
-        return metrics.evaluation(logits, numbers.ravel().astype(np.int64), self.data.class_names)
+        logits = self.logits(images)
+        numbers = checked_labels(labels, len(logits), self.data.classes)
+        return metrics.evaluation(logits, numbers, self.data.class_names)
 
     def test(self) -> tuple[dict[str, Any], Array]:
         """The scores on the whole test set, and its logits in the order of the test file."""
         data = self.dataset()
-        logits = self.logits(data.test_images)
+        logits = self._logits(data.test_images)
         about = {"dataset": data.info.name, "engine": self.engine_name, "device": self.device}
         return about | metrics.evaluation(logits, data.test_labels, data.info.class_names), logits
 
@@ -89,7 +99,7 @@ class Model:
         """A new, ordinary Keras model with these weights: floats in 0..1 in, probabilities out."""
         from tf_lenet.twin.model import build_model
 
-        return build_model(self.architecture, self.weights)
+        return build_model(self.architecture, checked_weights(self.weights, self.architecture))
 
     def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
         """Says where `dataset` finds the model's own data, or names others of the same sizes."""
@@ -99,30 +109,17 @@ class Model:
         name, data_dir = self._source
         if NO_DATA in (self.data.name, name):
             raise LenetError("This needs data: give --dataset=NAME or --data_dir=FOLDER.")
-        if name is None:
+        if name is None or (name == self.data.name and data_dir is None):
             return datasets.load_again(self.data, data_dir)
         data = datasets.load_dataset(name, data_dir)
+        if data.info.fingerprint == self.data.fingerprint and data.info != self.data:
+            return datasets.load_again(self.data, data_dir)  # Its own data, as it was then read.
         if (data.info.image_shape, data.info.classes) != (self.data.image_shape, self.data.classes):
             raise LenetError(f"The images or classes of {name} differ from {self.data.name}'s.")
         return data
 
-    def _checked(self, images: ArrayLike) -> Array:
-        """As [N, height, width, channels], still uint8 if it was."""
-        array, shape = np.asarray(images), self.data.image_shape
-        forms = [shape, (math.prod(shape),), *([shape[:2]] if shape[2] == 1 else [])]
-        if array.shape not in forms and array.shape[1:] not in forms:
-            raise LenetError(
-                f"The model takes images of {show_shape(shape)}, or flat ones of {math.prod(shape)}"
-                f" values, one or many; this array has the shape {array.shape}."
-            )
-        if array.dtype.kind not in "iuf":
-            raise LenetError(f"Give pixels as uint8 or as floats in 0..1, not as {array.dtype}.")
-        floats = array.dtype.kind == "f"
-        if array.size and array.dtype != np.uint8:
-            low, high, slack = array.min(), array.max(), 1e-5
-            if not (low >= -slack and high <= (1 if floats else 255) + slack):
-                raise LenetError(
-                    f"These pixels run from {low:g} to {high:g}. Give floats in 0..1"
-                    " (divide by 255), or uint8."
-                )
-        return (array if floats else array.astype(np.uint8, copy=False)).reshape(-1, *shape)
+    def _logits(self, images: Array) -> Array:
+        logits = self.engine.logits(images)
+        if not np.isfinite(logits).all():  # No class would beat the right one, so it would score.
+            raise LenetError("The model's logits are NaN or infinite: its weights are too large.")
+        return logits

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tf_lenet.arrays import as_floats
 from tf_lenet.descriptions.layers import Conv
 from tf_lenet.errors import LenetError
 from tf_lenet.files.datasets import Dataset
@@ -52,7 +53,7 @@ def plot(model: Model, data: Dataset | None, folder: Path, image: Path | None) -
     if kernels:
         pictures["filters.png"] = insides.filters(kernels)
     if shown is not None:
-        outputs = {name: batch[0] for name, batch in model.activations(shown).items()}
+        outputs = {name: batch[0] for name, batch in model.activations(as_floats(shown)).items()}
         pictures["feature_maps.png"] = insides.feature_maps(
             model.architecture, shown, outputs, names
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tf_lenet.arrays import Array
+from tf_lenet.arrays import Array, as_floats
 from tf_lenet.errors import LenetError
 from tf_lenet.jobs.model import Model
 from tf_lenet.pictures.digits import find_digits
@@ -52,7 +52,9 @@ def predict(model: Model, paths: Sequence[str | os.PathLike[str]]) -> Iterator[R
     files = iter(list_pictures(paths))
     while readings := [_prepare(model, file) for file in itertools.islice(files, FILES_AT_ONCE)]:
         images = [image for reading in readings for image in reading.seen]
-        probabilities: Iterator[Array] = iter(model.predict(np.array(images)) if images else [])
+        probabilities: Iterator[Array] = iter(
+            model.predict(as_floats(np.array(images))) if images else []
+        )
         for reading in readings:
             reading.probabilities = list(itertools.islice(probabilities, len(reading.seen)))
             reading.answers = [model.data.class_names[p.argmax()] for p in reading.probabilities]

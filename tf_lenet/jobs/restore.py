@@ -3,6 +3,7 @@
 import logging
 import os
 
+from tf_lenet.arguments import checked_arguments
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
@@ -15,6 +16,7 @@ from tf_lenet.runtime import choose_device
 log = logging.getLogger(__name__)
 
 
+@checked_arguments
 def load(
     checkpoint: str | os.PathLike[str] = DEFAULT_CHECKPOINT,
     *,

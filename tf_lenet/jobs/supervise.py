@@ -1,6 +1,7 @@
 """Runs a training loop for a person: progress, saves along the way, and a safe stop."""
 
 import contextlib
+import logging
 import math
 import shlex
 import signal
@@ -21,6 +22,19 @@ from tf_lenet.jobs.training_loop import TrainingLoop
 
 Report = Callable[[str], None]
 
+log = logging.getLogger(__name__)
+
+
+class ProgressBar(tqdm):
+    """A tqdm that leaves its caller's process as it found it."""
+
+    monitor_interval = 0  # No thread that lives on afterwards.
+
+
+# tqdm's own lock is a multiprocessing one. Making it fixes the process's start method for good, and
+# a worker that is killed leaks it.
+ProgressBar.set_lock(threading.RLock())
+
 
 def supervise(
     loop: TrainingLoop,
@@ -29,7 +43,7 @@ def supervise(
     report: Report | None = None,
 ) -> None:
     record, run_files = loop.record, RunFiles(loop)
-    bar = tqdm(
+    bar = ProgressBar(
         total=loop.planner.total_steps,
         initial=record.steps,
         unit="step",

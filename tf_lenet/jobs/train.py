@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
+from tf_lenet.arguments import checked_arguments
 from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
 from tf_lenet.errors import LenetError
@@ -27,6 +26,7 @@ def print_to_stderr(line: str) -> None:
     print(line, file=sys.stderr)
 
 
+@checked_arguments
 def train(
     recipe: RecipeSource | None = None,
     *,
@@ -51,12 +51,7 @@ def train(
     `report` receives each line of output; with None there is none.
     """
     started = time.perf_counter()
-    # A loop over a NumPy array gives numbers that a recipe or a record could not hold.
-    seed, towers, *flags = (
-        np.asarray(number).item()
-        for number in (seed, towers, steps, epochs, batch_size, learning_rate)
-    )
-    changes = flag_changes(*flags)
+    changes = flag_changes(steps, epochs, batch_size, learning_rate)
     check_engine(engine or DEFAULT_ENGINE)
     if seed is not None and not (isinstance(seed, int) and 0 <= seed < 2**63):
         raise LenetError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed}.")

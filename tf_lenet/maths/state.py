@@ -7,7 +7,7 @@ import numpy as np
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Weight
-from tf_lenet.descriptions.recipe import Optimizer, Start
+from tf_lenet.descriptions.recipe import Optimizer, Start, checked_seed
 
 Rule = Literal["adam", "sgd", "momentum", "muon"]
 
@@ -58,7 +58,7 @@ def fresh_slots(architecture: Architecture, optimizer: Optimizer) -> Arrays:
 
 
 def initial_weights(architecture: Architecture, start: Start, seed: int) -> Arrays:
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(checked_seed(seed))
 
     def draw(weight: Weight) -> Array:
         distribution, size = start.distribution(weight)

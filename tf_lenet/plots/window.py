@@ -10,6 +10,10 @@ log = logging.getLogger(__name__)
 
 def show(paths: list[Path]) -> None:
     """Returns when the windows are closed."""
+    try:
+        pyplot.switch_backend(pyplot.get_backend())
+    except ImportError:  # MPLBACKEND names one that is not installed, such as a notebook's.
+        pyplot.switch_backend("agg")
     for path in paths:
         picture = pyplot.imread(path)
         figure = pyplot.figure(path.name, figsize=(picture.shape[1] / 120, picture.shape[0] / 120))

@@ -4,6 +4,7 @@ from typing import Any, assert_never
 
 import keras
 
+from tf_lenet.arguments import checked_arguments
 from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture, Stage
@@ -16,6 +17,7 @@ FLOAT32 = {"dtype": "float32"}
 CHANNELS_LAST = {"data_format": "channels_last"}
 
 
+@checked_arguments
 def build_twin(
     recipe: RecipeSource = "blog",
     input_shape: layers.Shape = (28, 28, 1),

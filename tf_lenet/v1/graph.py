@@ -9,6 +9,7 @@ from typing import assert_never
 
 import tensorflow.compat.v1 as tf
 
+from tf_lenet.arguments import checked_arguments
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture, Stage
 from tf_lenet.descriptions.layers import Shape, Weight, pair
@@ -65,6 +66,7 @@ class LeNetGraph(tf.Graph):
             self.init = tf.global_variables_initializer()
 
 
+@checked_arguments
 def build_graph(
     recipe: RecipeSource = "blog", input_shape: Shape = (28, 28, 1), classes: int = 10
 ) -> LeNetGraph:

@@ -1,0 +1,79 @@
+"""Checks the arrays that a caller gives to a model, and brings them to one form."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tf_lenet.arrays import Array, Arrays
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.layers import Shape, show_shape
+from tf_lenet.errors import LenetError
+
+ROUNDING = 1e-5  # Resizing can leave a float this far outside 0..1.
+
+
+def checked_images(images: ArrayLike, shape: Shape) -> Array:
+    """As [N, height, width, channels]: floats in 0..1 if they were floats, and else uint8."""
+    array = _numbers(images, "images")
+    forms = [shape, (math.prod(shape),), *([shape[:2]] if shape[2] == 1 else [])]
+    if array.shape not in forms and array.shape[1:] not in forms:
+        raise LenetError(
+            f"The model takes images of {show_shape(shape)}, or flat ones of {math.prod(shape)}"
+            f" values, one or many; this array has the shape {array.shape}."
+        )
+    array = array.reshape(-1, *shape)
+    if array.dtype == bool:
+        return array * np.uint8(255)
+    floats = array.dtype.kind == "f"
+    low, high = (array.min(), array.max()) if array.size else (0, 0)
+    if not (low >= -ROUNDING and high <= (1 if floats else 255) + ROUNDING):
+        raise LenetError(
+            f"These pixels run from {low:g} to {high:g}. Give floats in 0..1 (divide by 255),"
+            " or uint8."
+        )
+    if high == 1 and not floats:
+        raise LenetError(
+            "These pixels are the whole numbers 0 and 1, which in 0..255 are both black. If 1 is"
+            " white, give images.astype(bool). If they really are that dark, give images / 255."
+        )
+    return array if floats else array.astype(np.uint8, copy=False)
+
+
+def checked_labels(labels: ArrayLike, count: int, classes: int) -> Array:
+    """As class numbers [count], from those or from one-hot rows."""
+    numbers = np.atleast_1d(_numbers(labels, "labels"))
+    if numbers.shape == (count, classes):
+        peaks = numbers == numbers.max(axis=1, keepdims=True)
+        if (unclear := np.flatnonzero(peaks.sum(axis=1) != 1)).size:
+            raise LenetError(f"Row {unclear[0]} of the one-hot labels does not name one class.")
+        numbers = peaks.argmax(axis=1)
+    if not 0 < numbers.size == count or not np.isin(numbers, range(classes)).all():
+        raise LenetError(f"Give each of the images one label, from 0 to {classes - 1}.")
+    return numbers.ravel().astype(np.int64)
+
+
+def checked_weights(weights: Mapping[str, ArrayLike], architecture: Architecture) -> Arrays:
+    """Copies, as float32."""
+    shapes = {weight.name: weight.shape for weight in architecture.weights}
+    if odd := weights.keys() ^ shapes.keys():
+        raise LenetError(f"The model's weights must be {', '.join(shapes)}; see {odd.pop()}.")
+    copies = {name: _numbers(weights[name], name).astype(np.float32) for name in shapes}
+    for name, array in copies.items():
+        if array.shape != shapes[name]:
+            raise LenetError(f"The weight {name} has the shape {array.shape}, not {shapes[name]}.")
+        if not np.isfinite(array).all():
+            raise LenetError(f"The weight {name} holds NaN or infinity.")
+    return copies
+
+
+def _numbers(values: ArrayLike, name: str) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:  # As for a list of images of several sizes.
+        raise LenetError(f"The parts of {name} differ in size, so they make no array.") from None
+    if array.dtype.kind not in "biuf":
+        held = f"an array of {array.dtype}" if array.ndim else type(values).__name__
+        raise LenetError(f"{name} must be an array of numbers, not {held}.")
+    return array
