@@ -46,6 +46,7 @@ DEVICE = {
 }
 ENGINE = {"engine": choice("", "v1", "keras", default="v1")}
 SHOW = {"show": switch("Open the pictures in windows as well.")}
+FORCE = {"force": switch("Replace a file that is in the way, unless it is an input or a run.")}
 DATA = {
     "dataset": text(
         "mnist, fashion_mnist, kmnist, emnist/letters, cifar10, ... (default: its own)."
@@ -84,13 +85,20 @@ COMMANDS = {
             "save_every": Flag(flags.DEFINE_float, "Seconds between saves along the way.", 15),
             "towers": whole("Parts to split each batch into, 1 to 8 (default: by the cores)."),
             **DEVICE,
+            **FORCE,
             **SHOW,
             **JSON,
         },
     ),
     "evaluate": Command(
         "Score a checkpoint on the whole test set.",
-        {**CHECKPOINT, **ENGINE, "logits": text("Also save the logits in this .npy file."), **JSON},
+        {
+            **CHECKPOINT,
+            **ENGINE,
+            "logits": text("Also save the logits in this .npy file."),
+            **FORCE,
+            **JSON,
+        },
     ),
     "parity": Command("Compare the v1 graph with its Keras twin.", CHECKPOINT | JSON),
     "predict": Command(
@@ -99,6 +107,7 @@ COMMANDS = {
             **CHECKPOINT,
             **ENGINE,
             "plot": text("Draw what was found in the first 12 files, in this PNG file."),
+            **FORCE,
             **SHOW,
             **JSON,
         },
@@ -110,7 +119,7 @@ COMMANDS = {
             **CHECKPOINT,
             "format": choice("Default: by --output.", "keras", "saved_model", "tflite", "onnx"),
             "output": text("The file or folder to write (default: LeNet-5.keras, and so on)."),
-            "force": switch("Replace --output if it exists."),
+            **FORCE,
             **JSON,
         },
     ),
@@ -129,6 +138,7 @@ COMMANDS = {
             **ENGINE,
             "output": text("The folder for the pictures.", "plots"),
             "image": text("A picture file for the feature maps (default: the first test image)."),
+            **FORCE,
             **SHOW,
             **JSON,
         },
@@ -146,6 +156,7 @@ COMMANDS = {
             **DATA,
             **LENGTH,
             **DEVICE,
+            **FORCE,
             **JSON,
         },
     ),

@@ -13,6 +13,8 @@ DEFAULT_CHECKPOINT = f"{DEFAULT_FOLDER}/{PREFIX}"
 PRETRAINED = Path(__file__).parents[1] / "data" / "pretrained" / PREFIX
 STATE_FILE = "checkpoint"  # The Saver's note of a folder's newest checkpoint.
 RECORD_FILE = "run.json"
+HISTORY_FILE, EVENTS_FILE = "history.csv", "events.out.tfevents.lenet"
+PICTURE_FILES = SAMPLE_FILE, CURVES_FILE = "sample.png", "training.png"
 EARLIER, UNFINISHED = "earlier", "unfinished"  # Subfolders of a run folder.
 
 SUFFIX = r"\.index|\.meta|\.data-\d{5}-of-\d{5}"
@@ -29,6 +31,33 @@ def is_checkpoint(prefix: Path) -> bool:
     return prefix.is_file() or Path(f"{prefix}.index").is_file()
 
 
+def belongs_to_run(path: Path) -> bool:
+    """Whether writing `path` would change a checkpoint, ours or not, or the record of its run."""
+    folder = path.parent
+    if folder.name == "variables" and (folder.parent / "saved_model.pb").is_file():
+        return False  # A SavedModel keeps its weights as a checkpoint, but is no run.
+    if path.name == STATE_FILE and is_state_file(path):
+        return True
+    if path.name in (STATE_FILE, RECORD_FILE, HISTORY_FILE, EVENTS_FILE):
+        return bool(files_of(folder / PREFIX) or named_by_state(folder))
+    # The bare prefix counts too: a file of that name would be read in place of the checkpoint.
+    prefix = Path(re.sub(f"({SUFFIX})$", "", str(path)))
+    return _has_suffixed_files(prefix) or (prefix.is_file() and ".ckpt" in prefix.name)
+
+
+def is_state_file(path: Path) -> bool:
+    return _state_entry(path) is not None
+
+
+def _state_entry(path: Path) -> bytes | None:
+    """The newest checkpoint's path, as the state file spells it."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:  # Somebody's file of this name may be of any size.
+        match = re.search(rb'\bmodel_checkpoint_path: "(.+)"', file.read(100_000))
+    return match[1] if match else None
+
+
 def state_text(relative_prefix: str) -> bytes:
     return (
         f'model_checkpoint_path: "{relative_prefix}"\n'
@@ -38,11 +67,9 @@ def state_text(relative_prefix: str) -> bytes:
 
 def named_by_state(folder: Path) -> Path | None:
     """The checkpoint in `folder` that its state file names, whatever computer wrote that."""
-    state = folder / STATE_FILE
-    text = state.read_bytes() if state.is_file() else b""
-    if not (match := re.search(rb'\bmodel_checkpoint_path: "(.+)"', text)):
+    if not (entry := _state_entry(folder / STATE_FILE)):
         return None
-    named = PureWindowsPath(os.fsdecode(codecs.escape_decode(match[1])[0]))  # Reads / and \.
+    named = PureWindowsPath(os.fsdecode(codecs.escape_decode(entry)[0]))  # Reads / and \.
     places = [folder / named.name]
     if not named.anchor and ".." not in named.parts:
         places.append(folder.joinpath(*named.parts))

@@ -60,13 +60,19 @@ def read_idx(path: Path, dimensions: tuple[int, ...]) -> Array:
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Its IDX files, going by their names."""
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [path for path in paths if FILE_NAME.fullmatch(path.name) and path.is_file()]
+
+
 def find_files(folder: Path, dataset: str | None) -> tuple[str, list[Path]]:
     """The four files in the order of `Splits`, and the data set that their names state, if any."""
     if not folder.is_dir():
         raise LenetError(f"The data folder {folder} does not exist.")
     sets: dict[str, dict[str, Path]] = {}
-    for path in sorted(folder.iterdir(), reverse=True):  # An unpacked file wins over its archive.
-        if (match := FILE_NAME.fullmatch(path.name)) and path.is_file():
+    for path in reversed(files_in(folder)):  # An unpacked file wins over its archive.
+        if match := FILE_NAME.fullmatch(path.name):
             role = f"{match['split']}-{match['part']}".lower().replace("test", "t10k")
             sets.setdefault(match["set"].lower().replace("emnist-", "emnist/"), {})[role] = path
     if len(sets) > 1 and dataset not in sets:

@@ -17,18 +17,25 @@ from tf_lenet.errors import LenetError
 from tf_lenet.files import writing
 from tf_lenet.files.checkpoint_files import (
     EARLIER,
+    EVENTS_FILE,
+    HISTORY_FILE,
+    PICTURE_FILES,
     PREFIX,
+    RECORD_FILE,
     STATE_FILE,
     UNFINISHED,
     files_of,
     is_checkpoint,
+    is_state_file,
     named_by_state,
     state_text,
 )
+from tf_lenet.files.outputs import check_output
 from tf_lenet.files.writing import Files
 
 # A reader takes a checkpoint to be there if one of these is.
 MARKERS = (f"{PREFIX}.index", PREFIX)
+RECORDS = (RECORD_FILE, HISTORY_FILE, EVENTS_FILE)
 
 
 class RunFolder:
@@ -61,26 +68,40 @@ class RunFolder:
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
+    def check_outputs(self, force: bool) -> None:
+        """Refuses if saving a run here would replace a file that is no part of an earlier run."""
+        for subfolder in self.path / EARLIER, self.path / UNFINISHED:
+            if subfolder.exists() and not subfolder.is_dir():
+                raise LenetError(f"{subfolder} is a file, and a run needs a folder of that name.")
+        state = self.path / STATE_FILE
+        check_output(state, own=is_state_file(state), force=force)
+        # A save that was killed may have left some of its files and not the others.
+        record = self.path / RECORD_FILE
+        ours = bool(self.unfinished()) or (record.is_file() and bool(files_of(self.path / PREFIX)))
+        for name in *RECORDS, *PICTURE_FILES:
+            check_output(self.path / name, own=ours, force=force)
+        for suffix in ".index", ".meta", ".data-00000-of-00001":
+            check_output(self.path / f"{PREFIX}{suffix}", own=True, force=force)
+
     def unfinished(self) -> Path | None:
         """The prefix of the latest save of a run that has not finished."""
-        saves = _numbered(self.path / UNFINISHED, "step")
+        saves = self._saves()
         return saves[max(saves)] / PREFIX if saves else None
 
     def save_unfinished(self, step: int, files: Files) -> Path:
-        older = _numbered(self.path / UNFINISHED, "step")
+        older = self._saves()
         save = self.path / UNFINISHED / f"step-{step}"
         if step not in older:
+            if save.exists():  # It is the user's, or a killed removal left it.
+                self._shelve(save)
             writing.create_folder(save, files)
         for path in set(older.values()) - {save}:
-            writing.remove_folder(path)
+            _remove_save(path)
         return save
 
     def shelve_unfinished(self) -> Path:
         """Moves an interrupted run to a run folder of its own, where it can still be resumed."""
-        shelf = self._next_earlier()
-        shelf.mkdir(parents=True)
-        writing.move(self.path / UNFINISHED, shelf / UNFINISHED)
-        return shelf
+        return self._shelve(*self._saves().values())
 
     def publish(self, files: Files) -> Path | None:
         """Makes `files` the folder's run. Returns where the one before it is kept, if any."""
@@ -102,11 +123,22 @@ class RunFolder:
             writing.sync_folder(self.path)
             for name in sorted(files, key=lambda name: (name == STATE_FILE, name in MARKERS)):
                 writing.move(scratch / name, self.path / name)
-        for save in _numbered(self.path / UNFINISHED, "step").values():
-            writing.remove_folder(save)
+        for save in self._saves().values():
+            _remove_save(save)
         with contextlib.suppress(OSError):  # It stays if it holds anything of the user's.
             (self.path / UNFINISHED).rmdir()
         return kept
+
+    def _saves(self) -> dict[int, Path]:
+        numbered = _numbered(self.path / UNFINISHED, "step")
+        return {step: path for step, path in sorted(numbered.items()) if files_of(path / PREFIX)}
+
+    def _shelve(self, *saves: Path) -> Path:
+        shelf = self._next_earlier()
+        (shelf / UNFINISHED).mkdir(parents=True)
+        for save in saves:
+            writing.move(save, shelf / UNFINISHED / save.name)
+        return shelf
 
     def _keep_copy(self, current: list[Path]) -> Path | None:
         named = named_by_state(self.path)  # Somebody else's checkpoint may have any name.
@@ -114,7 +146,7 @@ class RunFolder:
             current = [*current, *files_of(named).values()]
         elif named and named.parents[1] == self.path / EARLIER:
             return named.parent  # An interrupted save made the copy, and left only fragments.
-        if {path.name for path in current} <= {STATE_FILE}:
+        if not current:
             return None
         kept = self._next_earlier()
         writing.create_folder(kept, {path.name: path.read_bytes() for path in current})
@@ -123,6 +155,16 @@ class RunFolder:
     def _next_earlier(self) -> Path:
         number = max(_numbered(self.path / EARLIER, "run"), default=0) + 1
         return self.path / EARLIER / f"run-{number}"
+
+
+def _remove_save(save: Path) -> None:
+    """It vanishes at once, so that no half of it is ever seen, unless the user has added to it."""
+    own = [*files_of(save / PREFIX).values(), *(save / name for name in (STATE_FILE, *RECORDS))]
+    if set(save.iterdir()) <= set(own):
+        writing.remove_folder(save)
+    else:
+        for path in own:
+            path.unlink(missing_ok=True)
 
 
 def _numbered(folder: Path, word: str) -> dict[int, Path]:

@@ -30,8 +30,10 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def check_writable(folder: Path) -> None:
+    """Tries it out. A folder that does not exist yet is not made."""
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     try:
-        with scratch_folder(folder) as scratch:
+        with scratch_folder(existing) as scratch:
             write_files(scratch, {"probe": b"probe"})
     except OSError as error:
         raise LenetError(f"Cannot write in {folder}: {error.strerror}.") from None

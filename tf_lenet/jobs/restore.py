@@ -2,11 +2,14 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from pathlib import Path
 
 from tf_lenet.arguments import checked_arguments
-from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
 from tf_lenet.errors import LenetError
-from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
+from tf_lenet.files import idx
+from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT, files_of
 from tf_lenet.files.saved_files import open_checkpoint
 from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.foreign.pixels import parse_pixels
@@ -61,3 +64,15 @@ def load(
         model = Model(*parts, None, engine, place)
     log.info("Device: %s.", place)
     return model
+
+
+def input_files(
+    checkpoint: str | os.PathLike[str], recipe: str | None, data_dir: str | None
+) -> Iterator[Path]:
+    """The files that `load` and its model read with these arguments."""
+    saved = open_checkpoint(checkpoint)
+    yield from files_of(saved.prefix).values()
+    if recipe:
+        yield from recipe_paths(recipe)
+    if folder := data_dir or (saved.record and saved.record.data.folder):
+        yield from idx.files_in(Path(folder).expanduser())

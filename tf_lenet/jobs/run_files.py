@@ -7,7 +7,16 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from tf_lenet.files.checkpoint_files import PREFIX, RECORD_FILE, STATE_FILE, state_text
+from tf_lenet.files.checkpoint_files import (
+    CURVES_FILE,
+    EVENTS_FILE,
+    HISTORY_FILE,
+    PREFIX,
+    RECORD_FILE,
+    SAMPLE_FILE,
+    STATE_FILE,
+    state_text,
+)
 from tf_lenet.files.record import Row, digest
 from tf_lenet.files.writing import Files, as_csv
 from tf_lenet.jobs.checkpoint import CheckpointWriter
@@ -30,8 +39,8 @@ class RunFiles:
         return {PREFIX + suffix: data for suffix, data in checkpoint.items()} | {
             STATE_FILE: state_text(PREFIX),
             RECORD_FILE: record.to_json(),
-            "history.csv": as_csv(record.history),
-            "events.out.tfevents.lenet": tensorboard_events(record.history),
+            HISTORY_FILE: as_csv(record.history),
+            EVENTS_FILE: tensorboard_events(record.history),
         }
 
     def pictures(self) -> Files:
@@ -40,8 +49,8 @@ class RunFiles:
         data, first = self._loop.dataset, self._loop.rows.start
         class_name = data.info.class_names[data.train_labels[first]]
         return {
-            "sample.png": training.sample(data.train_images[first], class_name),
-            "training.png": training.curves(self._loop.record),
+            SAMPLE_FILE: training.sample(data.train_images[first], class_name),
+            CURVES_FILE: training.curves(self._loop.record),
         }
 
 

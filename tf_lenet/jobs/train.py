@@ -40,6 +40,7 @@ def train(
     batch_size: int | None = None,
     learning_rate: float | None = None,
     resume: bool = False,
+    force: bool = False,
     device: str = "auto",
     towers: int | None = None,
     save_every: float = 15,
@@ -61,6 +62,7 @@ def train(
         folder = None
         if checkpoint_dir is not None:
             folder = stack.enter_context(RunFolder(Path(checkpoint_dir).expanduser()))
+            folder.check_outputs(force)
         if settings:
             data = load_training_data([settings], dataset, data_dir)
         elif folder:
