@@ -1,4 +1,5 @@
 import gc
+import inspect
 import json
 import re
 import sys
@@ -62,6 +63,97 @@ def test_bad_input_gets_an_error(model, images, message):
 def test_bad_labels_get_an_error(model, labels):
     with pytest.raises(LenetError, match="label"):
         model.evaluate(IMAGES, labels)
+
+
+def test_booleans_are_black_and_white(model):
+    assert np.array_equal(model.logits(IMAGES > 127), model.logits((IMAGES > 127) * 255))
+    assert model.evaluate(IMAGES > 127, LABELS)["correct"] == 5
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_change_to_the_weights_reaches_every_method(engine):
+    model = tf_lenet.load("pretrained", engine=engine)
+    assert model.evaluate(IMAGES, LABELS)["correct"] == 5
+    model.weights["b_fc3"][3] += 100
+    assert model.evaluate(IMAGES, [3] * 5)["correct"] == 5
+    model.weights["b_fc3"] = np.eye(10)[8] * 100
+    for answers in model.activations(IMAGES)["logits"], model.to_keras()(IMAGES / 255):
+        assert np.argmax(answers, axis=1).tolist() == [8] * 5
+
+    model.weights["b_fc3"] = np.zeros(9)
+    with pytest.raises(LenetError, match=r"b_fc3 has the shape \(9,\)"):
+        model.predict(IMAGES)
+
+
+@pytest.mark.parametrize(("factor", "message"), [(np.nan, "w_fc2 holds NaN"), (1e30, "logits are")])
+def test_logits_that_are_no_numbers_get_no_score(factor, message):
+    model = tf_lenet.load("pretrained")
+    for name in "w_fc2", "w_fc3":
+        model.weights[name] *= factor
+    for arguments in [], [IMAGES, LABELS]:
+        with pytest.raises(LenetError, match=message):
+            model.evaluate(*arguments)
+
+
+PUBLIC_FUNCTIONS = {
+    "train": lambda: tf_lenet.train,
+    "load": lambda: tf_lenet.load,
+    "configure": lambda: tf_lenet.configure,
+    "build_graph": lambda: tf_lenet.v1.build_graph,
+    "build_twin": lambda: tf_lenet.twin.build_twin,
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC_FUNCTIONS)
+def test_a_wrong_type_in_any_argument_is_named(name):
+    function = PUBLIC_FUNCTIONS[name]()
+    parameters = inspect.signature(function).parameters
+    assert parameters
+    for parameter in parameters:
+        for value in object(), {1}, b"x", ["a", "b"]:
+            with pytest.raises(LenetError, match=f"{parameter} must be"):
+                function(**{parameter: value})
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("train", {"steps": "5"}, "steps must be a whole number or None, not '5'"),
+        ("train", {"seed": True}, "seed must be a whole number"),
+        ("train", {"towers": 1.5}, "towers must be a whole number"),
+        ("train", {"resume": "no"}, "resume must be True or False"),
+        ("train", {"save_every": float("nan")}, "0 seconds or more"),
+        ("build_graph", {"input_shape": (28, 28)}, "height, width, channels"),
+        ("build_twin", {"classes": 0}, "at least 1"),
+        ("build_twin", {"seed": -1}, "seed"),
+        ("configure", {"threads": 0}, "1 or more"),
+    ],
+)
+def test_wrong_values_are_named(name, arguments, message):
+    with pytest.raises(LenetError, match=message):
+        PUBLIC_FUNCTIONS[name]()(**arguments)
+
+
+def test_configure_and_a_training_leave_no_mark_on_their_caller(tiny):
+    script = f"""if True:
+        import gc, multiprocessing, os, threading, weakref
+        class Cycle:
+            pass
+        cycle = Cycle()
+        cycle.itself, alive = cycle, weakref.ref(cycle)
+
+        import tf_lenet
+        tf_lenet.configure()
+        tf_lenet.train({str(tiny["recipe"])!r}, data_dir={str(tiny["data_dir"])!r})
+        from tensorflow.keras.layers import Dense
+        multiprocessing.set_start_method("spawn")  # This fails once anything has chosen one.
+        del cycle
+        gc.collect()
+        import matplotlib
+        print(alive(), threading.active_count(), os.environ["MPLBACKEND"], matplotlib.get_backend())
+    """
+    done = run_process([sys.executable, "-c", script], MPLBACKEND="svg")
+    assert done.stdout == "None 1 svg svg\n", done.stderr
 
 
 def test_numpy_numbers_serve_as_settings(tiny):

@@ -217,7 +217,7 @@ def test_a_missing_file_is_named(refusal, run_folder, suffix):
 def test_a_newer_or_damaged_record_is_refused(refusal, run_folder):
     path = run_folder / "run.json"
     record = json.loads(path.read_text())
-    path.write_text(json.dumps(record | {"format_version": 2}))
+    path.write_text(json.dumps(record | {"format_version": record["format_version"] + 1}))
     assert "Upgrade tf-lenet" in refusal("evaluate")
     path.write_text(json.dumps(record)[:-9])
     assert "run.json is damaged" in refusal("evaluate")

@@ -1,20 +1,20 @@
 import gzip
+import json
 import shutil
-import socket
 import struct
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, few_digits, idx_bytes, mnist, run_process, write_idx_folder
+from helpers import FIXTURES, few_digits, idx_bytes, mnist, write_idx_folder
 
 import tf_lenet
 from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.errors import LenetError
-from tf_lenet.files import datasets, tfds
+from tf_lenet.files import datasets
 from tf_lenet.files.datasets import SHIPPED_MNIST, load_dataset
-from tf_lenet.files.idx import read_idx
+from tf_lenet.files.idx import Splits, read_idx
+from tf_lenet.files.record import parse_record
 
 IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 
@@ -150,41 +150,30 @@ def test_any_idx_file_reads_back_and_no_damage_gives_other_data():
             assert "file" in str(error)
 
 
-@pytest.fixture
-def no_network(monkeypatch, tmp_path):
-    """Every download goes to a proxy on this machine, which accepts and never answers."""
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
-        for name in "http_proxy", "https_proxy":
-            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
-        monkeypatch.setenv("no_proxy", "")
-        monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
-        monkeypatch.setattr("tensorflow_datasets.core.constants.DATA_DIR", str(tmp_path / "tfds"))
-        yield
+@pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FashionMNIST", "EMNIST/Letters"])
+def test_another_spelling_is_the_same_data_set(name):
+    proper = {"m": "mnist", "f": "fashion_mnist", "e": "emnist/letters"}[name[0].lower()]
+    assert datasets.describe(name) == datasets.describe(proper)
+    assert datasets.describe(name).name == proper
 
 
-def test_the_real_tfds_path_gives_mnist_in_file_order(tmp_path, no_network):
-    shutil.copytree(SHIPPED_MNIST, tmp_path / "tfds" / "downloads" / "manual")
-    for ours, shipped in zip(tfds.load("mnist"), few_digits(60000, 10000), strict=True):
-        assert np.array_equal(ours, shipped)
+@pytest.mark.parametrize("name", ["emnist/letters", "EMNIST/letters"])
+def test_format_1_keeps_the_letters_that_it_had_as_it_had_them(monkeypatch, name):
+    random = np.random.default_rng(0)
+    whole = [
+        random.integers(1, 27, shape, np.uint8)
+        for rows in (124_800, 20_800)
+        for shape in ((rows, 2, 3, 1), rows)
+    ]
+    monkeypatch.setattr(datasets.tfds, "load", lambda _: Splits(*whole))  # The real one is 560 MB.
+    then = Splits(
+        *(array[:88_800] for array in whole[:2]), *(array[:14_800] for array in whole[2:])
+    )
+    table = json.loads((FIXTURES / "format_1" / "run.json").read_text()) | {"dataset": name}
+    table["data"] |= {"name": name, "fingerprint": datasets._fingerprint(then)}
+    data = datasets.load_again(parse_record(json.dumps(table).encode(), Path()).data)
 
-    # Once prepared, it is read by a new process with no archives, and TFDS imports less of itself.
-    shutil.rmtree(tmp_path / "tfds" / "downloads")
-    script = "from tf_lenet.files import tfds; print(tfds.load('mnist').train_labels[:5])"
-    assert run_process([sys.executable, "-c", script]).stdout == "[5 0 4 1 9]\n"
-
-
-def test_without_a_network_it_says_how_to_use_data_dir(tmp_path, no_network):
-    # MNIST's archives have Fashion-MNIST's names, and must not be taken for them.
-    shutil.copytree(SHIPPED_MNIST, tmp_path / "tfds" / "downloads" / "manual")
-    done = run_process([*COMMAND, "train", "--dataset=fashion_mnist"])
-    assert done.returncode == 1
-    assert "Cannot download fashion_mnist" in done.stderr
-    assert "--data_dir" in done.stderr
-
-
-def test_tfds_describes_its_sets_offline(no_network, refusal):
-    assert tfds.describe("fashion_mnist") == datasets.describe("fashion_mnist")
-    assert datasets.describe("cifar10")[0] == (32, 32, 3)
-    assert "no data set fashion" in refusal("train", "--dataset=fashion")
-    assert "no data set emnist/words" in refusal("train", "--dataset=emnist/words")
-    assert "not a set of labelled" in refusal("train", "--dataset=cats_vs_dogs")
+    tidied = name == "emnist/letters"  # Other spellings stayed transposed, and numbered from 1.
+    images = then.test_images.swapaxes(1, 2) if tidied else then.test_images
+    assert np.array_equal(data.test_images, images)
+    assert np.array_equal(data.train_labels, then.train_labels - tidied)

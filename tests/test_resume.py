@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import subprocess
@@ -5,7 +6,16 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, ENGINES, FIXTURES, mnist, same_arrays
+from helpers import (
+    COMMAND,
+    ENGINES,
+    FIXTURES,
+    TINY,
+    few_digits,
+    mnist,
+    same_arrays,
+    write_idx_folder,
+)
 
 import tf_lenet
 from tf_lenet.descriptions.recipe_changes import change_recipe
@@ -89,6 +99,31 @@ def test_conflicting_flags_and_nothing_to_resume(cli, refusal, tiny, tiny_flags)
     assert "nothing to resume" in refusal("train", "--resume")
 
 
+EDITS = {
+    "steps": ("steps = 150", "steps = 500"),
+    "epochs": ("steps = 150", "epochs = 2"),
+    "batch_size": ("batch_size = 20", "batch_size = 21"),
+    "optimizer.learning_rate": ("steps", "optimizer.learning_rate = 0.5\nsteps"),
+    "dataset": ("steps", 'dataset = "kmnist"\nsteps'),
+    "layers.conv.kernel": ("kernel = 5", "kernel = 4"),
+}
+
+
+@pytest.mark.parametrize("flags", [{}, {"steps": 120, "batch_size": 10, "learning_rate": 0.01}])
+def test_an_edit_to_the_recipes_file_is_a_conflict_and_the_first_flags_are_none(
+    cli, refusal, tiny, flags
+):
+    text, path = TINY.replace("steps = 12", "steps = 150"), Path("own.toml")
+    path.write_text(text)
+    interrupt("Step    0", recipe=path, data_dir=tiny["data_dir"], **flags)
+    for key, edit in EDITS.items():
+        path.write_text(text.replace(*edit))
+        assert f"`{key}` is " in refusal("train", "--resume", "--recipe=own.toml")
+    Path("renamed.toml").write_text(text)
+    record = cli("train", "--resume", "--recipe=renamed.toml", "--json").json
+    assert record["steps"] == flags.get("steps", 150)
+
+
 def test_a_new_run_keeps_an_interrupted_one_resumable(cli, tiny, tiny_flags):
     interrupt("Step    0", **tiny, steps=150, seed=8)
     out = cli("train", *tiny_flags).out
@@ -136,3 +171,24 @@ def test_format_1_still_opens_and_resumes(tmp_path):
     resumed = tf_lenet.train(resume=True, checkpoint_dir=folder, report=None)
     assert resumed.record.steps == model.record.steps
     assert resumed.record.test_loss == pytest.approx(model.record.test_loss, rel=0.01)
+
+
+def test_format_1_reads_splits_and_distorts_its_data_as_it_did_then(cli, refusal):
+    # Sorted by class, on white, and of 0 and 1: all that a new run treats in another way.
+    images, labels, test_images, test_labels = few_digits()
+    order = labels.argsort(kind="stable")
+    write_idx_folder(
+        Path("data"), [images[order] < 128, labels[order], test_images < 128, test_labels]
+    )
+    shutil.copytree(FIXTURES / "format_1_own_data", "checkpoints")
+    then = json.loads(Path("checkpoints/run.json").read_text())
+    for flags in [], ["--dataset=kmnist"]:
+        scores = cli("evaluate", "--data_dir=data", *flags, "--json").json
+        assert scores["loss"] == pytest.approx(then["test_loss"], rel=1e-5)
+
+    resume = ["train", "--resume", "--data_dir=data", "--json"]
+    Path("edited.toml").write_text('extends = "checkpoints/awkward.toml"\nepochs = 4')
+    assert "`epochs` is 4" in refusal(*resume, "--recipe=edited.toml")
+    now = cli(*resume, "--recipe=checkpoints/awkward.toml").json
+    assert now["history"] == [pytest.approx(row, rel=1e-4) for row in then["history"]]
+    assert tf_lenet.load(data_dir="data").evaluate()["loss"] == pytest.approx(now["test_loss"])

@@ -132,8 +132,9 @@ def test_a_name_is_spelled_without_tensorflow():
 
 
 def test_tfds_describes_its_sets_offline(refusal):
-    assert tfds.describe("fashion_mnist") == datasets.describe("fashion_mnist")
-    assert datasets.describe("cifar10")[0] == (32, 32, 3)
+    ours = datasets.describe("fashion_mnist")
+    assert tfds.describe("fashion_mnist") == (ours.image_shape, ours.class_names)
+    assert datasets.describe("cifar10").image_shape == (32, 32, 3)
     assert "no data set fashion" in refusal("train", "--dataset=fashion")
     assert "no data set emnist/words" in refusal("train", "--dataset=emnist/words")
     assert "not a set of labelled" in refusal("train", "--dataset=cats_vs_dogs")

@@ -43,7 +43,8 @@ def test_a_terminal_gets_a_progress_bar_and_json_stays_clean(tiny_flags):
     terminal, other_end = pty.openpty()
     termios.tcsetwinsize(other_end, (24, 100))
     command = [*COMMAND, "train", "--json", "--show", *tiny_flags]
-    environment = os.environ | {"MPLBACKEND": "agg"}
+    # As in a Jupyter cell, whose kernel names a backend that this Python lacks.
+    environment = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=other_end, env=environment)
     shown = os.read(terminal, 100_000).decode()
     assert json.loads(done.stdout)["steps"] == 12
@@ -97,6 +98,21 @@ def test_a_diverging_run_stops_and_replaces_nothing(refusal, run_folder, tiny_fl
     assert "NaN or infinite" in error
     assert "--learning_rate" in error
     assert contents(run_folder) == before
+
+
+def test_a_backend_that_matplotlib_does_not_know_stops_no_training(tiny_flags):
+    done = run_process([*COMMAND, "train", *tiny_flags], MPLBACKEND="widget")
+    assert done.returncode == 0, done.stderr
+    assert Image.open("checkpoints/training.png").width > 100
+
+
+def test_a_run_that_ends_at_chance_says_so_and_is_saved(cli):
+    Path("own.toml").write_text('extends = "blog"\nactivation = "sigmoid"')
+    note = cli("train", "--recipe=own.toml", "--steps=100").err
+    assert "is about chance" in note
+    assert "relu for sigmoid" in note
+    assert tf_lenet.load().record.test_accuracy < 0.12
+    assert "chance" not in cli("train", "--steps=20").err
 
 
 def test_a_folder_in_use_or_unwritable_is_refused_before_training(cli, tiny_flags):

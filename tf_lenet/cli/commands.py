@@ -127,6 +127,7 @@ def sweep(flags: FlagValues) -> int:
         dataset=flags.dataset,
         data_dir=flags.data_dir,
         scheduler=flags.scheduler,
+        force=flags.force,
     )
     _print(flags, result, tables.sweep)
     return bool(result["failed"])

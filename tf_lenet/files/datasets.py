@@ -1,18 +1,21 @@
 """A data set, from the package, a folder of IDX files or TensorFlow Datasets, rightly named."""
 
 import hashlib
+import logging
 import os
 import string
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from tf_lenet.arrays import Array
 from tf_lenet.descriptions.data import DataInfo, Kind, numbered
-from tf_lenet.descriptions.layers import Shape
 from tf_lenet.errors import LenetError
 from tf_lenet.files import idx, tfds
+from tf_lenet.files.splitting import Split, first_rows_are_mixed, split_rows
 
 SHIPPED_MNIST = Path(__file__).parents[1] / "data" / "mnist"
 OWN_DATA = "idx:"  # Begins the name of a folder's data set when it is none that we know.
@@ -41,6 +44,8 @@ EMNIST_CLASSES = {
     "emnist/byclass": string.digits + string.ascii_uppercase + string.ascii_lowercase,
 }
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -50,71 +55,103 @@ class Dataset:
     test_images: Array
     test_labels: Array
 
-    def training_rows(self, validation: int) -> range:
-        """The rows after the validation set, which is a tenth if it would be half or more."""
-        rows = len(self.train_labels)
-        return range(validation if 2 * validation < rows else rows // 10, rows)
+    def split(self, validation: int) -> Split:
+        """The training file's rows to train on, and those held out for a recipe's `validation`."""
+        return split_rows(self.train_labels, validation, self.info.held_out == "stratified")
 
 
-def describe(name: str) -> tuple[Shape, tuple[str, ...]]:
-    """A named set's image shape and class names, without loading it."""
+def canonical_name(name: str) -> str:
+    """One spelling for each data set: `FashionMNIST` is `fashion_mnist`."""
+    return name if name in FINGERPRINTS or name.startswith(OWN_DATA) else tfds.canonical_name(name)
+
+
+def describe(name: str) -> DataInfo:
+    """What is known of a named set without loading it."""
+    name = canonical_name(name)
     if name == "emnist":
         raise LenetError("Say which part of EMNIST, such as emnist/letters or emnist/balanced.")
-    if name == "mnist":
-        return (28, 28, 1), numbered(10)
-    if name == "fashion_mnist":  # A built-in recipe's data: asking TFDS would take half a second.
-        return (28, 28, 1), CLOTHES
-    shape, class_names = tfds.describe(name)
-    return shape, tuple(EMNIST_CLASSES.get(name, class_names))
+    if name.startswith(OWN_DATA):
+        raise LenetError(f"{name} stands for a folder of IDX files. Give that as --data_dir.")
+    # These two are the built-in recipes' data, and asking TFDS would take half a second.
+    known = {"mnist": numbered(10), "fashion_mnist": CLOTHES}
+    shape, class_names = ((28, 28, 1), known[name]) if name in known else tfds.describe(name)
+    return DataInfo(
+        name=name,
+        image_shape=shape,
+        class_names=tuple(EMNIST_CLASSES.get(name, class_names)),
+        kind=KINDS.get(name, "symbols"),
+    )
 
 
 def load_dataset(name: str | None, folder: str | os.PathLike[str] | None = None) -> Dataset:
     """With a folder, the name may be None: the files then say what they are."""
-    if folder is not None:
-        folder = Path(folder).expanduser().absolute()
-        stated, paths = idx.find_files(folder, name)
-        splits = idx.read_splits(paths)
-    elif name in (None, "mnist"):
-        stated, splits = "mnist", _shipped_mnist()
-    else:
-        stated, splits = name or "", tfds.load(name or "")
-
-    fingerprint = tuple(
-        hashlib.sha256(np.ascontiguousarray(array, np.uint8).data).hexdigest()[:16]
-        for array in splits
-    )
+    name = name and canonical_name(name)
+    folder = None if folder is None else Path(folder).expanduser().absolute()
+    stated, splits = _read(name, folder)
+    fingerprint = _fingerprint(splits)
     name = stated if folder is None else _identify(folder, name, stated, fingerprint)
-    if name.startswith("emnist/"):
-        splits = _tidy_emnist(splits, first_label=int(name == "emnist/letters"))
+    white = _white(splits, folder or name)
+    splits = _tidy(splits, name, white)
 
     shape, labelled = splits.train_images.shape[1:], int(splits.train_labels.max()) + 1
-    expected, class_names = (shape, numbered(labelled)) if OWN_DATA in name else describe(name)
-    if expected != shape or labelled > len(class_names) or splits.train_labels.min() < 0:
+    own = name.startswith(OWN_DATA)
+    info = (
+        DataInfo(name=name, image_shape=shape, class_names=numbered(labelled))
+        if own
+        else describe(name)
+    )
+    if info.image_shape != shape or labelled > info.classes or splits.train_labels.min() < 0:
         raise LenetError(f"{folder} does not hold {name}: its image size or its labels differ.")
-    info = DataInfo(
-        name=name,
-        image_shape=shape,
-        class_names=class_names,
-        kind=KINDS.get(name, "symbols"),
-        background=_background(splits.train_images),
+    if white == 1:
+        log.info("The pixels of %s are all 0 or 1, so 1 is taken as white.", name)
+    background = _background(splits.train_images)
+    # The published results hold out a published set's first rows. People's own files are often
+    # sorted by class, by writer or by date, and the first rows would then be no fair sample.
+    first_rows = not own and first_rows_are_mixed(splits.train_labels)
+    info = replace(
+        info,
+        background=background,
         folder=None if folder is None else str(folder),
         fingerprint=fingerprint,
+        white=white,
+        held_out="first_rows" if first_rows else "stratified",
+        fill=background,
     )
     return Dataset(info, *splits)
 
 
 def load_again(info: DataInfo, folder: str | os.PathLike[str] | None = None) -> Dataset:
-    """The very data that a run was trained on, from `folder` or from where it was then."""
+    """The very data that a run was trained on, read as it was then, from there or from `folder`."""
     own = info.name.startswith(OWN_DATA)
     if folder is None and info.name != "mnist" and info.folder:
         if Path(info.folder).is_dir():
             folder = info.folder
         elif own:
             raise LenetError(f"The run's data was in {info.folder}. Give its place as --data_dir.")
-    dataset = load_dataset(None if own else info.name, folder)
-    if dataset.info.fingerprint != info.fingerprint:
-        raise LenetError(f"{folder} does not hold the data of this run, {info.name}.")
-    return dataset
+    folder = None if folder is None else Path(folder).expanduser().absolute()
+    _, splits = _read(None if own else info.name, folder)
+    if info.rows:
+        train, test = info.rows
+        splits = idx.Splits(*(a[:train] for a in splits[:2]), *(a[:test] for a in splits[2:]))
+    if _fingerprint(splits) != info.fingerprint:
+        source = folder or "TensorFlow Datasets"
+        raise LenetError(f"{source} does not hold the data of this run, {info.name}.")
+    return Dataset(info, *_tidy(splits, info.name, info.white))
+
+
+def _read(name: str | None, folder: Path | None) -> tuple[str, idx.Splits]:
+    """The name that the files state, if any, and their contents just as they are stored."""
+    if folder is not None:
+        stated, paths = idx.find_files(folder, name)
+        return stated, idx.read_splits(paths)
+    if name is None or name == "mnist":
+        return "mnist", _shipped_mnist()
+    return name, tfds.load(name)
+
+
+def _fingerprint(splits: idx.Splits) -> tuple[str, ...]:
+    arrays = (np.ascontiguousarray(array, np.uint8) for array in splits)
+    return tuple(hashlib.sha256(array.data).hexdigest()[:16] for array in arrays)
 
 
 def _shipped_mnist() -> idx.Splits:
@@ -142,15 +179,32 @@ def _identify(folder: Path, asked: str | None, stated: str, fingerprint: tuple[s
     return asked
 
 
-def _tidy_emnist(splits: idx.Splits, first_label: int) -> idx.Splits:
-    """EMNIST stores its images transposed, and numbers its letters from 1."""
-    return idx.Splits(
-        *(part.swapaxes(1, 2).copy() if part.ndim > 1 else part - first_label for part in splits)
-    )
+def _white(splits: idx.Splits, source: object) -> Literal[1, 255]:
+    """Binarised images are often stored as 0 and 1, which in 0..255 would be all but black."""
+    train, test = int(splits.train_images.max()), int(splits.test_images.max())
+    if min(train, test) == 1 < max(train, test):
+        raise LenetError(
+            f"The brightest pixel in {source} is {train} among the training images, but {test}"
+            " among the test images. Store both as 0..255, or both as 0 and 1."
+        )
+    return 1 if max(train, test) == 1 else 255
+
+
+def _tidy(splits: idx.Splits, name: str, white: int) -> idx.Splits:
+    """With upright images in 0..255, and labels from 0."""
+
+    def tidy_images(images: Array) -> Array:
+        if name.startswith("emnist/"):  # EMNIST stores its images transposed.
+            images = images.swapaxes(1, 2).copy()
+        return images if white == 255 else images * np.uint8(255)
+
+    first_label = int(name == "emnist/letters")
+    return idx.Splits(*(tidy_images(a) if a.ndim > 1 else a - first_label for a in splits))
 
 
 def _background(images: Array) -> float | None:
     """The level of the images' corners, if nearly all of them agree on it."""
-    corners = images[:1000, [0, 0, -1, -1], [0, -1, 0, -1]] / 255
+    sample = images[:: max(len(images) // 1000, 1)]  # From all over, since the file may be sorted.
+    corners = sample[:, [0, 0, -1, -1], [0, -1, 0, -1]] / 255
     level = float(np.median(corners))
     return level if np.mean(np.abs(corners - level) < 0.1) > 0.9 else None

@@ -2,17 +2,19 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
 
-# Every later release must open every format: see tests/fixtures/format_1.
-FORMAT_VERSION = 1
+# Every later release must open every format: see the format_ folders in tests/fixtures.
+FORMAT_VERSION = 2
 
 Row = dict[str, int | float]
 
@@ -38,6 +40,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
     validation_loss: float | None = None
     versions: dict[str, str]
     settings: Recipe  # The whole recipe, as it was run.
+    # What the recipe itself said for each setting that a flag changed, so that --resume can tell
+    # those flags from later edits to its file. None in format 1, which did not keep this.
+    overridden: dict[str, int | float | str | None] | None = None
     data: DataInfo
     history: list[Row] = []
     epoch_sums: dict[str, float] = {}  # The running totals of an unfinished epoch.
@@ -55,12 +60,24 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def _from_format_1(record: RunRecord) -> RunRecord:
+    """Format 1 did not say how its data was used, because that was always the same."""
+    # It took only the rows of EMNIST's letters that TensorFlow Datasets keeps.
+    letters = (
+        re.match(r"emnist/letters\b", record.dataset, re.IGNORECASE) and not record.data.folder
+    )
+    rows = (88_800, 14_800) if letters else ()
+    data = replace(record.data, white=255, held_out="first_rows", fill=0.0, rows=rows)
+    return replace(record, format_version=FORMAT_VERSION, data=data)
+
+
 def parse_record(data: bytes, path: Path) -> RunRecord:
     try:
         table = json.loads(data)
         version = table.get("format_version") if isinstance(table, dict) else None
-        if version == FORMAT_VERSION:
-            return msgspec.convert(table, RunRecord)
+        if version in (1, FORMAT_VERSION):
+            record = msgspec.convert(table, RunRecord)
+            return _from_format_1(record) if version == 1 else record
         problem = "it states no known format_version"
     except (ValueError, msgspec.ValidationError) as error:
         version, problem = None, str(error)

@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
-from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
+from tf_lenet.descriptions.recipe_files import DEFAULTS, RecipeSource, built_in_names, load_recipe
+from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.errors import LenetError
 from tf_lenet.files.record import RunRecord
 from tf_lenet.files.run_folder import RunFolder
 from tf_lenet.files.saved_files import SavedFiles, open_checkpoint
+
+FLAG_KEYS = ("steps", "epochs", "batch_size", "optimizer.learning_rate", "dataset")
 
 
 def open_unfinished(folder: RunFolder) -> tuple[SavedFiles, RunRecord]:
@@ -18,6 +22,12 @@ def open_unfinished(folder: RunFolder) -> tuple[SavedFiles, RunRecord]:
     if saved.record is None:
         raise LenetError(f"{prefix} cannot be resumed without its run record.")
     return saved, saved.record
+
+
+def overridden_settings(as_written: Recipe, as_run: Recipe) -> dict[str, Any]:
+    """For the run record: what the recipe said, wherever a flag or the data folder changed it."""
+    written, run = by_dotted_key(as_written), by_dotted_key(as_run)
+    return {key: written.get(key) for key in written | run if written.get(key) != run.get(key)}
 
 
 def check_no_conflict(
@@ -30,16 +40,35 @@ def check_no_conflict(
     stored = record.settings
     conflicts = [key for key, value in choices.items() if value not in (None, getattr(record, key))]
     conflicts += [key for key in changes if change_recipe(stored, {key: changes[key]}) != stored]
-    if recipe is not None:
-        # Flags may have changed these when the run began; that makes it no other recipe.
-        flagged = flag_changes(
-            stored.steps, stored.epochs, stored.batch_size, stored.optimizer.learning_rate
-        )
-        if change_recipe(load_recipe(recipe), flagged | {"dataset": stored.dataset}) != stored:
-            conflicts.append("recipe")
+    run = f"{record.recipe} on {record.dataset}, {record.engine} engine, seed {record.seed}"
     if conflicts:
         flags = ", ".join(f"--{key.split('.')[-1]}" for key in conflicts)
         raise LenetError(
-            f"{flags} conflicts with the interrupted run ({record.recipe} on {record.dataset},"
-            f" {record.engine} engine, seed {record.seed}). --resume needs no other settings."
+            f"{flags} conflicts with the interrupted run ({run}). --resume needs no other settings."
         )
+    repeated = {**changes, **({"dataset": record.dataset} if choices["dataset"] else {})}
+    if recipe is not None and (edits := _edits(record, recipe, repeated)):
+        raise LenetError(
+            f"--recipe conflicts with the interrupted run ({run}): {'; '.join(edits[:5])}."
+            " Leave out --recipe to finish that run as it began, or --resume to start a new one."
+        )
+
+
+def _edits(record: RunRecord, source: RecipeSource, repeated: Mapping[str, Any]) -> list[str]:
+    """Where the recipe now differs from the run, but for what flags changed when the run began."""
+    recipe = change_recipe(load_recipe(source), repeated)
+    given, stored = by_dotted_key(recipe), by_dotted_key(record.settings)
+    overridden = record.overridden
+    if overridden is None:  # Format 1. Only a built-in recipe is sure to say what it said then.
+        keys = FLAG_KEYS if source in built_in_names() else ()
+        overridden = {key: given.get(key) for key in keys}
+        if record.data.folder and recipe.dataset == DEFAULTS.dataset:
+            overridden["dataset"] = recipe.dataset
+    edits = [
+        f"`{key}` is {given.get(key, 'not set')}, and the run's is {stored.get(key, 'not set')}"
+        for key in stored | given
+        if key not in ("name", "description")
+        and given.get(key) not in (stored.get(key), overridden.get(key, stored.get(key)))
+    ]
+    order, stored_order = ([layer.name for layer in r.layers] for r in (recipe, record.settings))
+    return edits if order == stored_order else [f"the run's layers are {', '.join(stored_order)}"]

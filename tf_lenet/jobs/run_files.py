@@ -46,7 +46,7 @@ class RunFiles:
     def pictures(self) -> Files:
         from tf_lenet.plots import training
 
-        data, first = self._loop.dataset, self._loop.rows.start
+        data, first = self._loop.dataset, self._loop.rows[0]
         class_name = data.info.class_names[data.train_labels[first]]
         return {
             SAMPLE_FILE: training.sample(data.train_images[first], class_name),

@@ -6,8 +6,9 @@ from typing import Any
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe_files import load_recipe
+from tf_lenet.files import datasets
 from tf_lenet.files.saved_files import open_checkpoint
-from tf_lenet.jobs.training_data import fit_to_named, load_training_data
+from tf_lenet.jobs.training_data import load_data_for
 
 FLOAT_BYTES = 4
 
@@ -17,8 +18,9 @@ log = logging.getLogger(__name__)
 def of_recipe(source: str, dataset: str | None, data_dir: str | None) -> Architecture:
     recipe = load_recipe(source)
     if data_dir is None:
-        return fit_to_named(recipe, dataset)
-    info = load_training_data([recipe], dataset, data_dir).info
+        info = datasets.describe(dataset or recipe.dataset)
+    else:
+        info = load_data_for(recipe, dataset, data_dir).info
     return recipe.architecture(info.image_shape, info.classes)
 
 

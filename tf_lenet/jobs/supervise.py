@@ -13,10 +13,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tf_lenet.descriptions.recipe_files import DEFAULTS
 from tf_lenet.errors import LenetError
 from tf_lenet.files.checkpoint_files import PREFIX
 from tf_lenet.files.record import Row
 from tf_lenet.files.run_folder import RunFolder
+from tf_lenet.jobs.chance import chance_note
 from tf_lenet.jobs.run_files import RunFiles
 from tf_lenet.jobs.training_loop import TrainingLoop
 
@@ -77,6 +79,8 @@ def supervise(
 
         if loop.done:
             _finish(loop, folder, run_files, say)
+            if report and (note := chance_note(record, loop.dataset)):
+                log.warning("%s", note)
         elif folder:
             folder.save_unfinished(record.steps, run_files.files())
             say(f"Stopped and saved at step {record.steps}. To go on: {_resume(folder.path)}")
@@ -128,9 +132,11 @@ def _introduction(loop: TrainingLoop) -> Iterator[str]:
         f" ({record.parameters:,} parameters) on {record.dataset}; {record.engine} engine,"
         f" device {loop.engine.device}, towers {record.towers}, seed {record.seed}"
     )
+    if record.settings.validation not in (len(loop.validation_rows), DEFAULTS.validation):
+        yield f"validation = {record.settings.validation} is too many rows for this data."
     sizes = {
         "Training": len(loop.rows),
-        "Validation": loop.rows.start,
+        "Validation": len(loop.validation_rows),
         "Test": len(data.test_labels),
     }
     for split, size in sizes.items():

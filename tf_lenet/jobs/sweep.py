@@ -1,42 +1,43 @@
 """`sweep`: recipes x settings x seeds, ranked on validation data."""
 
 import contextlib
-import itertools
+import dataclasses
 import logging
-import math
 import os
 import re
 import statistics
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import as_completed
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.descriptions.recipe_changes import change_recipe
-from tf_lenet.descriptions.recipe_files import load_recipe
+from tf_lenet.descriptions.recipe import Distortions
+from tf_lenet.descriptions.recipe_files import recipe_paths
 from tf_lenet.errors import LenetError
 from tf_lenet.files import writing
+from tf_lenet.files.checkpoint_files import RECORD_FILE
 from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.record import RunRecord, digest
+from tf_lenet.files.outputs import Outputs, ever_written, has_receipt
+from tf_lenet.files.record import RunRecord, digest, parse_record
 from tf_lenet.files.run_folder import RunFolder
 from tf_lenet.files.saved_files import open_checkpoint
+from tf_lenet.files.splitting import first_rows_are_mixed
 from tf_lenet.jobs import workers
+from tf_lenet.jobs.chance import chance_note
 from tf_lenet.jobs.training_data import load_training_data
+from tf_lenet.jobs.variants import HELD_OUT, Variant, make_variants
 
-HELD_OUT = 5000
-MAX_RUNS = 10_000
-SHORT_KEYS = {"learning_rate": "optimizer.learning_rate"}  # As `train`'s flag has it.
+RESULTS, COMPARISON = "results.csv", "comparison.png"
+RESULTS_HEADER = (
+    b"variant,runs,validation_mean,validation_std,test_mean,test_std,parameters,train_seconds\r\n"
+)
+
+Run = tuple[Variant, int]  # With its seed.
 
 log = logging.getLogger(__name__)
-
-
-class Variant(NamedTuple):
-    label: str
-    recipe: Recipe
 
 
 def sweep(
@@ -51,73 +52,88 @@ def sweep(
     dataset: str | None,
     data_dir: str | os.PathLike[str] | None,
     scheduler: str | None,
+    force: bool,
 ) -> dict[str, Any]:
     """Runs what `output` lacks. `changes` are recipe keys that hold for every run."""
-    variants = _variants(recipes, vary, changes, seeds)
+    variants, compared = make_variants(recipes, vary, changes, seeds)
     if not (dataset or data_dir) and len({variant.recipe.dataset for variant in variants}) > 1:
         raise LenetError("These recipes are for different data sets. Choose one with --dataset.")
-    data = load_training_data([variant.recipe for variant in variants], dataset, data_dir)
+    outputs = Outputs(
+        "sweep",
+        [output / RESULTS, output / COMPARISON],
+        force=force,
+        inputs=[path for source in recipes for path in recipe_paths(source)],
+        is_own=_is_own,
+    )
+    writing.check_writable(output / "runs")
+    data = load_training_data([v.lineage for v in variants], dataset, data_dir, compared)
+    if not data.split(HELD_OUT).validation.size:
+        raise LenetError(f"{data.info.name} is too small to hold out rows to rank the runs on.")
     folders = {
         (variant, seed): output / "runs" / _folder_name(variant, seed, engine, data)
         for variant in variants
         for seed in range(1, seeds + 1)
     }
     with RunFolder(output):  # For its lock.
-        missing = [run for run, folder in folders.items() if not _record_in(folder)]
-        log.info(
-            "%d runs, of which %d are already done.", len(folders), len(folders) - len(missing)
+        stored = {run: record for run, folder in folders.items() if (record := _record_in(folder))}
+        data = _held_out_as_before(data, stored.values())
+        done = {run: record for run, record in stored.items() if _comparable(record, data)}
+        missing = [run for run in folders if run not in done]
+        log.info("%d runs, of which %d are already done.", len(folders), len(done))
+        if outdated := len(stored) - len(done):
+            log.info("%d used the data in a faulty way; each is kept in its earlier/.", outdated)
+        trained, failed = (
+            _train(missing, folders, data, engine, device, scheduler) if missing else ({}, [])
         )
-        failed = _train(missing, folders, data, engine, device, scheduler) if missing else []
+        done |= trained
 
         records: dict[str, list[RunRecord]] = {variant.label: [] for variant in variants}
-        for (variant, _), folder in folders.items():
-            if record := _record_in(folder):
-                records[variant.label].append(record)
+        for run in folders:
+            records[run[0].label] += [done[run]] if run in done else []
         table = [_row(label, runs) for label, runs in records.items() if runs]
         table.sort(key=lambda row: -row["validation_mean"])
         if table:
             from tf_lenet.plots.training import comparison
 
-            writing.replace_file(output / "results.csv", writing.as_csv(table))
             ranked = {row["variant"]: records[row["variant"]] for row in table}
-            writing.replace_file(output / "comparison.png", comparison(ranked))
+            outputs.write(
+                {output / RESULTS: writing.as_csv(table), output / COMPARISON: comparison(ranked)}
+            )
     runs = [msgspec.to_builtins(record) for runs in records.values() for record in runs]
     return {"runs": runs, "table": table, "failed": failed}
 
 
-def _variants(
-    recipes: Sequence[str], vary: Sequence[str], changes: dict[str, Any], seeds: int
-) -> list[Variant]:
-    options: dict[str, list[str]] = {}
-    for text in vary:
-        key, _, values = text.partition("=")
-        if not values or key in ("validation", "dataset", *options):
-            raise LenetError(
-                f"--vary={text} must be KEY=V1,V2, for a recipe key that is varied once."
-                " `validation` and `dataset` cannot vary: the runs could not be compared."
-            )
-        options[key] = [value.strip() for value in re.split(r",(?![^\[]*\])", values)]
-    if not 0 < (count := len(recipes) * math.prod(map(len, options.values())) * seeds) <= MAX_RUNS:
-        raise LenetError(f"That makes {count:,} runs; a sweep has 1 to {MAX_RUNS:,}.")
-
-    variants: dict[Recipe, str] = {}
-    for source in recipes:
-        base = change_recipe(load_recipe(source), changes | {"validation": HELD_OUT})
-        for combination in itertools.product(*options.values()):
-            chosen = dict(zip(options, combination, strict=True))
-            label = " ".join([source, *(f"{key}={value}" for key, value in chosen.items())])
-            varied = {SHORT_KEYS.get(key, key): _value(text) for key, text in chosen.items()}
-            if (recipe := change_recipe(base, varied)) in variants:
-                raise LenetError(f"`{label}` is the same as `{variants[recipe]}`.")
-            variants[recipe] = label
-    return [Variant(label, recipe) for recipe, label in variants.items()]
+def _is_own(path: Path) -> bool:
+    if has_receipt("sweep", path):
+        return True
+    # A sweep of format 1 left no receipts. Its runs, and its table's header, show what it is.
+    results = path.with_name(RESULTS)
+    return (
+        path.is_file()
+        and results.is_file()
+        and not ever_written("sweep", path)
+        and any(path.parent.glob(f"runs/*/{RECORD_FILE}"))
+        and results.read_bytes().startswith(RESULTS_HEADER)
+        and (path == results or b"Matplotlib" in path.read_bytes()[:200])
+    )
 
 
-def _value(text: str) -> Any:
-    """As TOML reads it; a word needs no quotes."""
-    with contextlib.suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(f"value = {text}")["value"]
-    return text
+def _held_out_as_before(data: Dataset, stored: Iterable[RunRecord]) -> Dataset:
+    """All runs are ranked on the same rows. Where the first ones were fair, they stay in use."""
+    if any(r.data.held_out == "first_rows" for r in stored) and first_rows_are_mixed(
+        data.train_labels
+    ):
+        return dataclasses.replace(data, info=replace(data.info, held_out="first_rows"))
+    return data
+
+
+def _comparable(record: RunRecord, data: Dataset) -> bool:
+    """Whether a stored run read, split and distorted the data as a new one will."""
+    then, now = record.data, data.info
+    distorted = record.settings.augment.for_data(now) != Distortions()
+    return (then.white, then.held_out, then.kind) == (now.white, now.held_out, now.kind) and (
+        then.fill == now.fill or not distorted
+    )
 
 
 def _folder_name(variant: Variant, seed: int, engine: str, data: Dataset) -> str:
@@ -134,24 +150,21 @@ def _record_in(folder: Path) -> RunRecord | None:
 
 
 def _train(
-    runs: list[tuple[Variant, int]],
-    folders: dict[tuple[Variant, int], Path],
+    runs: list[Run],
+    folders: dict[Run, Path],
     data: Dataset,
     engine: str,
     device: str,
     scheduler: str | None,
-) -> list[dict[str, Any]]:
-    """Saves each run as it arrives, and returns those that failed."""
-    failed = []
+) -> tuple[dict[Run, RunRecord], list[dict[str, Any]]]:
+    """Saves each run as it arrives. Returns the finished ones' records, and the failures."""
+    records, failed = {}, []
     pool = workers.cluster(scheduler, data) if scheduler else workers.local(data, len(runs))
     with pool as (executor, shared_data):
-        futures = {
-            executor.submit(workers.train_run, v.recipe, shared_data, engine, seed, device): (
-                v,
-                seed,
-            )
-            for v, seed in runs
-        }
+        futures = {}
+        for variant, seed in runs:
+            task = variant.recipe, shared_data, engine, seed, device, not scheduler
+            futures[executor.submit(workers.train_run, *task)] = variant, seed
         for count, future in enumerate(as_completed(futures), 1):
             variant, seed = run = futures.pop(future)
             try:
@@ -161,12 +174,21 @@ def _train(
                 failed.append({"variant": variant.label, "seed": seed, "error": message})
                 outcome = f"failed: {message}"
             else:
-                if folders[run].exists():  # It was damaged.
-                    writing.remove_folder(folders[run])
-                writing.create_folder(folders[run], files)
+                _save(folders[run], files)
+                records[run] = parse_record(files[RECORD_FILE], folders[run] / RECORD_FILE)
                 outcome = f"saved in {folders[run]}"
             log.info("[%d/%d] %s, seed %d: %s", count, len(runs), variant.label, seed, outcome)
-    return failed
+            if run in records and (note := chance_note(records[run], data)):
+                log.warning("%s", note)
+    return records, failed
+
+
+def _save(path: Path, files: writing.Files) -> None:
+    if path.exists():  # What is there is damaged or outdated, and is kept all the same.
+        with RunFolder(path) as folder:
+            folder.publish(files)
+    else:
+        writing.create_folder(path, files)
 
 
 def _row(label: str, runs: list[RunRecord]) -> dict[str, Any]:

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tf_lenet.arguments import checked_arguments
+from tf_lenet.descriptions.recipe import checked_seed
 from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
-from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
 from tf_lenet.errors import LenetError
 from tf_lenet.files import datasets
 from tf_lenet.files.checkpoint_files import DEFAULT_FOLDER
 from tf_lenet.files.run_folder import RunFolder
 from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.model import Model
-from tf_lenet.jobs.resume import check_no_conflict, open_unfinished
+from tf_lenet.jobs.resume import check_no_conflict, open_unfinished, overridden_settings
 from tf_lenet.jobs.training_data import Folder, load_training_data
 from tf_lenet.runtime import choose_device
 
@@ -54,9 +55,11 @@ def train(
     started = time.perf_counter()
     changes = flag_changes(steps, epochs, batch_size, learning_rate)
     check_engine(engine or DEFAULT_ENGINE)
-    if seed is not None and not (isinstance(seed, int) and 0 <= seed < 2**63):
-        raise LenetError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
-    settings = None if resume else change_recipe(load_recipe(recipe or "blog"), changes)
+    checked_seed(seed or 0)
+    if not save_every >= 0:
+        raise LenetError(f"--save_every must be 0 seconds or more, not {save_every}.")
+    lineage = [] if resume else load_lineage(recipe or "blog")
+    settings = change_recipe(lineage[-1], changes) if lineage else None
 
     with contextlib.ExitStack() as stack:
         folder = None
@@ -64,9 +67,11 @@ def train(
             folder = stack.enter_context(RunFolder(Path(checkpoint_dir).expanduser()))
             folder.check_outputs(force)
         if settings:
-            data = load_training_data([settings], dataset, data_dir)
+            data = load_training_data([[*lineage, settings]], dataset, data_dir)
         elif folder:
             saved, record = open_unfinished(folder)
+            if dataset not in (None, record.dataset):
+                dataset = datasets.canonical_name(dataset)
             choices = {"engine": engine, "seed": seed, "dataset": dataset, "towers": towers}
             check_no_conflict(record, recipe, changes, choices)
             data = datasets.load_again(record.data, data_dir)
@@ -81,6 +86,7 @@ def train(
         if settings:
             seed = DEFAULT_SEED if seed is None else seed
             record = new_record(settings, data, engine or DEFAULT_ENGINE, seed, place, towers)
+            record.overridden = overridden_settings(lineage[-1], record.settings)
         loop = TrainingLoop(record, data, place, None if settings else read_state(saved, record))
         try:
             supervise(loop, folder, save_every, report)

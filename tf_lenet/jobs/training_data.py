@@ -1,31 +1,41 @@
-"""Which data a recipe is trained on, and whether its network fits that data."""
+"""Which data a recipe is trained on, and whether the recipe suits that data."""
 
 import os
+from collections.abc import Collection, Sequence
 
-from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.data import DataInfo
+from tf_lenet.descriptions.idle_settings import refuse_idle_settings
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.files import datasets
 
 Folder = str | os.PathLike[str]
 
 
-def fit_to_named(recipe: Recipe, dataset: str | None) -> Architecture:
-    """Without loading the data, or downloading it."""
-    shape, class_names = datasets.describe(dataset or recipe.dataset)
-    return recipe.architecture(shape, len(class_names))
+def load_data_for(recipe: Recipe, dataset: str | None, data_dir: Folder | None) -> datasets.Dataset:
+    """The data asked for, or else the recipe's own."""
+    # A folder shows by itself whether it is one of these; any other name only the recipe can give.
+    own = recipe.dataset
+    recognisable = own in datasets.FINGERPRINTS or own.startswith(datasets.OWN_DATA)
+    return datasets.load_dataset(dataset or (None if data_dir and recognisable else own), data_dir)
 
 
 def load_training_data(
-    recipes: list[Recipe], dataset: str | None, data_dir: Folder | None
+    lineages: Sequence[Sequence[Recipe]],
+    dataset: str | None,
+    data_dir: Folder | None,
+    compared: Collection[str] = (),
 ) -> datasets.Dataset:
-    """The data asked for, or else the recipes' own. Every recipe is checked to fit it."""
-    own = recipes[0].dataset
-    if data_dir is None:
-        for recipe in recipes:
-            fit_to_named(recipe, dataset)
-    # A folder shows by itself whether it is one of these; any other name only the recipe can give.
-    recognisable = data_dir is not None and own in datasets.FINGERPRINTS
-    data = datasets.load_dataset(dataset or (None if recognisable else own), data_dir)
-    for recipe in recipes:
-        recipe.architecture(data.info.image_shape, data.info.classes)
+    """The same, for the last recipe of each lineage, every one of which is checked to suit it."""
+
+    def check(data: DataInfo) -> None:
+        for lineage in lineages:
+            lineage[-1].architecture(data.image_shape, data.classes)
+            refuse_idle_settings(lineage, data, compared)
+
+    first = lineages[0][-1]
+    if data_dir is None:  # A name tells enough, so a mistake need not wait for a download.
+        check(datasets.describe(dataset or first.dataset))
+    data = load_data_for(first, dataset, data_dir)
+    if data_dir is not None:
+        check(data.info)
     return data

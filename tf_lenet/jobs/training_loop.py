@@ -62,7 +62,7 @@ class TrainingLoop:
         record.device = device  # A resumed run may have moved.
         recipe, architecture = record.settings, record.architecture
         self.planner = Planner(recipe, architecture, dataset, record.seed)
-        self.rows = self.planner.rows
+        self.rows, self.validation_rows = self.planner.rows, self.planner.validation_rows
         step_cost = recipe.batch_size * (architecture.multiply_adds + architecture.activations)
         self._stretch = math.ceil(STRETCH_MULTIPLY_ADDS / step_cost)
 
@@ -103,7 +103,7 @@ class TrainingLoop:
         return row
 
     def finish(self) -> None:
-        for split in ["test", "validation"] if self.rows.start else ["test"]:
+        for split in ["test", "validation"] if self.validation_rows.size else ["test"]:
             for key, value in self._score(split).items():
                 setattr(self.record, key, value)
         self.record.finished = True
@@ -144,11 +144,11 @@ class TrainingLoop:
             "step": record.steps,
             "examples": record.examples,
             **{f"train_{key}": total / count for key, total in sums.items()},
-            **self._score("validation" if self.rows.start else "test"),
+            **self._score("validation" if self.validation_rows.size else "test"),
         }
 
     def _score(self, split: str) -> Row:
-        data, held_out = self.dataset, slice(self.rows.start)
+        data, held_out = self.dataset, self.validation_rows
         if split == "test":
             scores = self._scores(data.test_images, data.test_labels)
         else:

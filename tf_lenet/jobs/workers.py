@@ -15,12 +15,17 @@ from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
 from tf_lenet.files.datasets import Dataset
 from tf_lenet.files.writing import Files
-from tf_lenet.runtime import choose_device, configure, cores
+from tf_lenet.runtime import choose_device, configure, configure_own_process, cores
 
 
-def train_run(recipe: Recipe, data: Dataset, engine: str, seed: int, device: str) -> Files:
-    """One whole run on one core, in a worker. Its files go back as bytes."""
-    configure(threads=1)
+def train_run(
+    recipe: Recipe, data: Dataset, engine: str, seed: int, device: str, own_process: bool
+) -> Files:
+    """One whole run on one core, in a worker. Its files go back as bytes.
+
+    A cluster's workers are not our own processes: they may run other people's tasks afterwards.
+    """
+    (configure_own_process if own_process else configure)(threads=1)
     place = choose_device(device)
     from tf_lenet.jobs.run_files import RunFiles
     from tf_lenet.jobs.supervise import supervise

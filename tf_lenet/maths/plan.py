@@ -34,7 +34,8 @@ class Planner:
         self, recipe: Recipe, architecture: Architecture, data: Dataset, seed: int
     ) -> None:
         self.recipe, self.architecture, self.seed = recipe, architecture, seed
-        self.rows = data.training_rows(recipe.validation)
+        self.rows, self.validation_rows = data.split(recipe.validation)
+        self._fill = data.info.fill
         self.distortions = recipe.augment.for_data(data.info)
         self.images, self.labels = data.train_images, data.train_labels
         self._latest_order: tuple[int, Array] | None = None
@@ -63,6 +64,8 @@ class Planner:
         if self.distortions != Distortions():
             draws = self._uniform((DISTORTION,), first, count, (augment.DRAWS,))
             plan |= augment.choose(self.distortions, draws, self.architecture.input_shape)
+            if self._fill != 0:  # TensorFlow fills with black by itself.
+                plan["background"] = augment.backgrounds(self.images, plan["rows"], self._fill)
         return plan
 
     def batches(self, first: int, count: int) -> Array:
@@ -81,7 +84,7 @@ class Planner:
         random = np.random.default_rng([self.seed, DRAWING])
         versions = european.european_versions(self.images[self.rows], labels, random)
         for digit, share in european.SHARES.items():
-            self._redraw_chances[self.rows.start :][labels == digit] = share
+            self._redraw_chances[self.rows[labels == digit]] = share
         self._redraw_chances *= self.recipe.augment.european
         changed = self._redraw_chances > 0
         self._redrawn_rows = len(self.labels) + np.cumsum(changed) - 1
@@ -91,7 +94,7 @@ class Planner:
     def _order(self, epoch: int) -> Array:
         if self._latest_order is None or self._latest_order[0] != epoch:
             random = np.random.default_rng([self.seed, SHUFFLING, epoch])
-            self._latest_order = epoch, random.permutation(len(self.rows)) + self.rows.start
+            self._latest_order = epoch, self.rows[random.permutation(len(self.rows))]
         return self._latest_order[1]
 
     def _uniform(self, stream: tuple[int, ...], first: int, count: int, shape: Shape) -> Array:
