@@ -7,7 +7,7 @@ import pytest
 from helpers import contents, mnist, run_process
 
 import tf_lenet
-from tf_lenet.jobs.export import export
+from tf_lenet.jobs.export import Export
 from tf_lenet.jobs.export_formats import FORMATS
 
 IMAGES = mnist().test_images[100:107] / np.float32(255)
@@ -22,7 +22,7 @@ def model(request, small_data):
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_format_answers_as_the_checkpoint_does(model, format):
     path = Path(f"out/model{FORMATS[format].suffix}")
-    export(model, format, path)
+    Export(format, str(path), force=False).write(model)
     assert np.abs(FORMATS[format].open(path)(IMAGES) - model.predict(IMAGES)).max() <= 1e-5
     assert os.listdir("out") == [path.name]
 

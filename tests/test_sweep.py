@@ -1,11 +1,12 @@
 import csv
+import json
 import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import TINY, contents
+from helpers import COMMAND, FIXTURES, TINY, contents, few_digits, run_process, write_idx_folder
 
 import tf_lenet
 from tf_lenet.errors import LenetError
@@ -15,7 +16,7 @@ from tf_lenet.jobs.workers import SeparateProcesses
 
 def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_missing(cli):
     Path("=tiny.toml").write_text(f"validation = 0\n{TINY}")
-    flags = ["sweep", "--recipe", "=tiny.toml", "--vary=learning_rate=1e-5,1e30,0.02", "--seeds=2"]
+    flags = ["sweep", "--recipe", "=tiny.toml", "--vary=learning_rate=1e-5,1e30,.02", "--seeds=2"]
     result = cli(*flags, "--json", status=1).json
     assert [(run["variant"][-4:], "NaN" in run["error"]) for run in result["failed"]] == [
         ("1e30", True)
@@ -24,7 +25,7 @@ def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_mi
     assert {run["settings"]["validation"] for run in result["runs"]} == {5000}
 
     best, worst = csv.DictReader(Path("sweep/results.csv").read_text().splitlines())
-    assert best["variant"] == "'=tiny.toml learning_rate=0.02"
+    assert best["variant"] == "'=tiny.toml learning_rate=.02"
     mean = sum(run["validation_accuracy"] for run in result["runs"][2:]) / 2
     assert float(best["validation_mean"]) == pytest.approx(mean)
     assert float(worst["validation_mean"]) < mean
@@ -33,10 +34,39 @@ def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_mi
     lost, *kept = sorted(Path("sweep/runs").iterdir())
     before, weights = [contents(folder) for folder in kept], tf_lenet.load(lost).weights
     (lost / "LeNet-5.ckpt.index").unlink()
-    flags[3] = "--vary=learning_rate=1e-5,0.02"
+    flags[3] = "--vary=learning_rate=1e-5,.02"
     assert "4 runs, of which 3 are already done" in cli(*flags).err
     assert [contents(folder) for folder in kept] == before
     assert (tf_lenet.load(lost).weights["w_out"] == weights["w_out"]).all()
+
+
+def test_a_sweep_of_format_1_carries_on_with_the_same_rows_and_no_noise(tiny_flags):
+    shutil.copytree(FIXTURES / "format_1_sweep", "sweep")
+    (old,) = Path("sweep/runs").iterdir()
+    before = contents(old)
+    done = run_process([*COMMAND, "sweep", *tiny_flags, "--seeds=2", "--json"])
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.startswith("2 runs, of which 1 are already done.")
+    assert "Warning" not in done.stderr
+    assert [run["data"]["held_out"] for run in json.loads(done.stdout)["runs"]] == [
+        "first_rows"
+    ] * 2
+    assert contents(old) == before
+    assert next(csv.DictReader(Path("sweep/results.csv").read_text().splitlines()))["runs"] == "2"
+
+
+def test_a_run_that_lost_classes_to_validation_is_trained_again_and_kept(cli, tiny):
+    images, labels, *test = few_digits()
+    order = labels.argsort()
+    write_idx_folder(Path("sorted"), [images[order], labels[order], *test])
+    flags = ["sweep", f"--recipe={tiny['recipe']}", "--data_dir=sorted", "--seeds=1", "--json"]
+    cli(*flags)
+    (record,) = Path("sweep/runs").glob("*/run.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 1}))
+    (record.parent / "notes.txt").write_text("mine")
+    assert cli(*flags).json["runs"][0]["data"]["held_out"] == "stratified"
+    assert tf_lenet.load(record.parent / "earlier/run-1").data.held_out == "first_rows"
+    assert (record.parent / "notes.txt").read_text() == "mine"
 
 
 def test_a_dask_cluster_needs_no_shared_disk(cli, tiny, tmp_path, monkeypatch):
@@ -82,12 +112,18 @@ def test_a_process_that_dies_takes_no_other_task_with_it():
         ("--vary=validation=0,1", "cannot vary"),
         ("--vary=layers.conv2.kernel=3,99", "conv2"),
         ("--vary=steps=5,5", "is the same as"),
+        ("--vary=learning_rate=.01,0.01", "is the same as"),
+        ("--vary=optimizer.type=Adam,adam", "is the same as"),
+        ("--vary=optimizer.momentum=0,0.9", "`optimizer.momentum` would have no effect"),
+        ("--recipe=fast --vary=optimizer.type=adam --vary=optimizer.momentum=0,.9", "no effect"),
+        ("--steps=5 --vary=epochs=1,2", "would undo another setting of `steps`"),
+        ("--vary=name=a,b", "cannot vary"),
         ("--seeds=0", "1 to 10,000"),
         ("--recipe=blog,textbook", "different data sets"),
     ],
 )
 def test_mistakes_are_refused_before_any_run(refusal, flag, message):
-    assert message in refusal("sweep", flag)
+    assert message in refusal("sweep", *flag.split())
     assert not Path("sweep").exists()
 
 

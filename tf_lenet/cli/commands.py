@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,11 +34,13 @@ def train(flags: FlagValues) -> None:
 
 
 def evaluate(flags: FlagValues) -> None:
-    from tf_lenet.files.writing import as_npy, replace_file
+    from tf_lenet.files.outputs import Outputs
+    from tf_lenet.files.writing import as_npy
 
+    paths = [Path(flags.logits).expanduser()] if flags.logits else []
+    outputs = Outputs("evaluate", paths, force=flags.force, inputs=_inputs(flags))
     result, logits = _load(flags).test()
-    if path := _path(flags.logits):
-        replace_file(path, as_npy(logits))
+    outputs.write({path: as_npy(logits) for path in paths})
     _print(flags, result, tables.evaluation)
 
 
@@ -54,50 +56,71 @@ def parity(flags: FlagValues) -> int:
 def predict(flags: FlagValues, *paths: str) -> int:
     if not paths:
         raise LenetError("Give predict some picture files or folders.")
+    if flags.show and not flags.plot:
+        raise LenetError("--show opens the picture of --plot. Give --plot=FILE.png too.")
+    from tf_lenet.files.outputs import Outputs, has_receipt
     from tf_lenet.jobs.predict import predict
+    from tf_lenet.pictures.files import list_pictures
 
-    model = _load(flags)
+    files, plot = list_pictures(paths), _path(flags.plot)
+    if plot and has_receipt("predict", plot):
+        # A folder may hold the plot of an earlier call, which is not one of the user's pictures.
+        named = set(map(Path, paths))
+        files = [f for f in files if f in named or not (f.exists() and f.samefile(plot))]
+    inputs = [*files, *_inputs(flags)] if plot else []
+    outputs = Outputs("predict", [plot] if plot else [], force=flags.force, inputs=inputs)
+
+    model = _load_without_data(flags)
     failed, read = False, []
-    for reading in predict(model, paths):
+    for reading in predict(model, files):
         if reading.error and not flags.json:
             print(f"Error: {reading.file}: {reading.error}", file=sys.stderr)
         else:
             _print(flags, reading.as_json(), tables.reading)
         failed |= bool(reading.error)
-        read += [reading] if flags.plot and not reading.error else []
-    if read:
+        read += [reading] if plot and not reading.error else []
+    if plot and read:
         from tf_lenet.jobs.plot import plot_readings
 
-        plot_readings(model, read, path := Path(flags.plot).expanduser())
-        _show(flags, [path])
+        outputs.write({plot: plot_readings(model, read)})
+        _show(flags, [plot])
     return failed
 
 
 def export(flags: FlagValues) -> None:
-    from tf_lenet.jobs.export import export, plan_export
+    from tf_lenet.jobs.export import Export
 
-    format, path = plan_export(flags.format, flags.output, flags.force)
-    _print(flags, export(_load(flags, assume=False), format, path), tables.export)
+    export = Export(flags.format, flags.output, flags.force, _inputs(flags))
+    _print(flags, export.write(_load_without_data(flags, assume=False)), tables.export)
 
 
 def summary(flags: FlagValues) -> None:
     from tf_lenet.jobs.summary import of_checkpoint, of_recipe, summarise
 
     if flags.recipe and not flags.checkpoint:
+        if flags.pixels or flags.copy is not None:
+            raise LenetError("--pixels and --copy describe a checkpoint. Give --checkpoint too.")
         architecture = of_recipe(flags.recipe, flags.dataset, flags.data_dir)
     else:
-        recorded = None if flags.recipe else of_checkpoint(flags.checkpoint or DEFAULT_CHECKPOINT)
-        architecture = recorded or _load(flags, assume=False).architecture
+        described = flags.recipe or flags.pixels or flags.dataset or flags.copy is not None
+        recorded = None if described else of_checkpoint(flags.checkpoint or DEFAULT_CHECKPOINT)
+        architecture = recorded or _load_without_data(flags, assume=False).architecture
     _print(flags, summarise(architecture), tables.summary)
 
 
 def plot(flags: FlagValues) -> None:
-    from tf_lenet.jobs.plot import plot
+    from tf_lenet.files.outputs import Outputs
+    from tf_lenet.jobs.plot import FILE_NAMES, plot
 
+    folder, image = Path(flags.output).expanduser(), _path(flags.image)
+    inputs = [*_inputs(flags), *([image] if image else [])]
+    outputs = Outputs("plot", [folder / n for n in FILE_NAMES], force=flags.force, inputs=inputs)
     model = _load(flags)
-    paths = plot(
-        model, _data_if_any(flags, model), Path(flags.output).expanduser(), _path(flags.image)
-    )
+    pictures = {
+        folder / n: png for n, png in plot(model, _data_if_any(flags, model), image).items()
+    }
+    outputs.write(pictures)
+    paths = list(pictures)
     _print(flags, {"files": list(map(str, paths))}, lambda result: "\n".join(result["files"]))
     _show(flags, paths)
 
@@ -139,6 +162,27 @@ def _load(flags: FlagValues, assume: bool = True) -> "Model":
     keys = ("engine", "device", "recipe", "pixels", "dataset", "data_dir", "copy")
     given = {key: flags[key].value for key in keys if key in flags and flags[key].value is not None}
     return load(flags.checkpoint or DEFAULT_CHECKPOINT, **given, assume=assume)
+
+
+def _load_without_data(flags: FlagValues, assume: bool = True) -> "Model":
+    """For a command that reads no data set, where --dataset can only describe the model."""
+    from tf_lenet.files.datasets import canonical_name
+
+    model = _load(flags, assume)
+    recorded = model.record and model.record.dataset
+    if (
+        recorded
+        and flags.dataset not in (None, NO_DATA, recorded)
+        and canonical_name(flags.dataset) != recorded
+    ):
+        raise LenetError(f"--dataset would have no effect here: the run record says {recorded}.")
+    return model
+
+
+def _inputs(flags: FlagValues) -> Iterator[Path]:
+    from tf_lenet.jobs.restore import input_files
+
+    return input_files(flags.checkpoint or DEFAULT_CHECKPOINT, flags.recipe, flags.data_dir)
 
 
 def _data_if_any(flags: FlagValues, model: "Model") -> "Dataset | None":

@@ -3,6 +3,7 @@
 import importlib.util
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,61 +14,92 @@ from tf_lenet.descriptions.layers import Shape
 from tf_lenet.errors import LenetError
 from tf_lenet.files import writing
 from tf_lenet.files.datasets import load_dataset
+from tf_lenet.files.outputs import Outputs
 from tf_lenet.jobs.export_formats import FORMATS
 from tf_lenet.jobs.model import Model
 from tf_lenet.runtime import silenced
 
 TOLERANCE = 1e-5
+SAVED_MODEL_FILES = (
+    "variables/variables.data-00000-of-00001",
+    "variables/variables.index",
+    "fingerprint.pb",
+    "saved_model.pb",
+)
 
 
-def plan_export(format: str | None, output: str | None, force: bool) -> tuple[str, Path]:
-    """The format and the path, either of which may follow from the other, checked to be usable."""
-    by_suffix = {details.suffix: name for name, details in FORMATS.items()}
-    format = format or by_suffix.get(Path(output or "model.keras").suffix)
-    if format is None:
-        raise LenetError(f"Give --format: one of {', '.join(FORMATS)}.")
-    path = Path(output or f"LeNet-5{FORMATS[format].suffix}").expanduser()
-    if format == "keras" and path.suffix != ".keras":
-        raise LenetError(f"Keras loads only files whose names end in .keras, unlike {path}.")
-    if missing := [name for name in FORMATS[format].needs if not importlib.util.find_spec(name)]:
-        raise LenetError(
-            f"{format} needs {' and '.join(missing)}. Install the extra: pip install '.[export]'."
-        )
-    if path.exists() and not force:
-        raise LenetError(f"{path} exists. Give --force to replace it.")
-    if path.is_dir() and any(path.iterdir()) and not (path / "saved_model.pb").is_file():
-        raise LenetError(f"{path} is a folder of other things, which --force does not replace.")
-    return format, path
+class Export:
+    """Making this checks the format and the path, either of which may follow from the other."""
 
-
-def export(model: Model, format: str, path: Path) -> dict[str, Any]:
-    images = _trial_images(model.data.image_shape)
-    # TensorFlow would take the user's path as a glob, so it works in a private folder.
-    with tempfile.TemporaryDirectory() as folder:
-        made = Path(folder, f"model{FORMATS[format].suffix}")
-        twin = model.to_keras()
-        with silenced():
-            FORMATS[format].write(twin, made)
-            run = FORMATS[format].open(made)
-            answers = np.concatenate([run(images[:1]), run(images[1:])])
-        difference = float(np.abs(answers - model.predict(images)).max())
-        if not difference <= TOLERANCE:
+    def __init__(
+        self, format: str | None, output: str | None, force: bool, inputs: Iterable[Path] = ()
+    ) -> None:
+        by_suffix = {details.suffix: name for name, details in FORMATS.items()}
+        format = format or by_suffix.get(Path(output or "model.keras").suffix)
+        if format is None:
+            raise LenetError(f"Give --format: one of {', '.join(FORMATS)}.")
+        path = Path(output or f"LeNet-5{FORMATS[format].suffix}").expanduser()
+        if format == "keras" and path.suffix != ".keras":
+            raise LenetError(f"Keras loads only files whose names end in .keras, unlike {path}.")
+        if missing := [n for n in FORMATS[format].needs if not importlib.util.find_spec(n)]:
             raise LenetError(
-                f"The {format} model's probabilities differ from the checkpoint's by"
-                f" {difference:.1e}, more than {TOLERANCE:g}. Nothing was written."
+                f"{format} needs {' and '.join(missing)}."
+                " Install the extra: pip install '.[export]'."
             )
-        with writing.scratch_folder(path.parent) as scratch:
-            shutil.move(made, scratch / "new")
-            if path.is_dir() or (path.exists() and (scratch / "new").is_dir()):
-                writing.move(path, scratch / "old")  # A rename replaces only a file, by a file.
-            writing.move(scratch / "new", path)
-    return {
-        "output": str(path),
-        "format": format,
-        "input_shape": model.data.image_shape,
-        "difference": difference,
-        "tolerance": TOLERANCE,
-    }
+        self.format, self.path = format, path
+
+        targets = [path]
+        if format == "saved_model" and path.is_dir():
+            if any(path.iterdir()) and not (path / SAVED_MODEL_FILES[-1]).is_file():
+                raise LenetError(f"{path} is a folder of other things. Choose a new one.")
+            targets = [path / name for name in SAVED_MODEL_FILES]
+        # An earlier export may be in use somewhere, so not even that counts as ours to replace.
+        self._outputs = Outputs(
+            "export", targets, force=force, inputs=inputs, is_own=lambda _: False
+        )
+        self._targets = targets
+
+    def write(self, model: Model) -> dict[str, Any]:
+        details, images = FORMATS[self.format], _trial_images(model.data.image_shape)
+        # TensorFlow would take the user's path as a glob, so it works in a private folder.
+        with tempfile.TemporaryDirectory() as folder:
+            made = Path(folder, f"model{details.suffix}")
+            twin = model.to_keras()
+            with silenced():
+                details.write(twin, made)
+                run = details.open(made)
+                answers = np.concatenate([run(images[:1]), run(images[1:])])
+            difference = float(np.abs(answers - model.predict(images)).max())
+            if not difference <= TOLERANCE:
+                raise LenetError(
+                    f"The {self.format} model's probabilities differ from the checkpoint's by"
+                    f" {difference:.1e}, more than {TOLERANCE:g}. Nothing was written."
+                )
+            self._outputs.check(self._targets)
+            _move_into_place(made, self.path)
+        return {
+            "output": str(self.path),
+            "format": self.format,
+            "input_shape": model.data.image_shape,
+            "difference": difference,
+            "tolerance": TOLERANCE,
+        }
+
+
+def _move_into_place(made: Path, path: Path) -> None:
+    with writing.scratch_folder(path if path.is_dir() else path.parent) as scratch:
+        new = Path(shutil.move(made, scratch / "new"))  # Now it is on the right disk.
+        if not path.is_dir():
+            if new.is_dir():
+                path.unlink(missing_ok=True)  # A rename replaces a file only by a file.
+            writing.move(new, path)
+            return
+        # The rest of the folder stays. The graph goes first and comes last, so that a crash cannot
+        # leave one model's graph with another's weights.
+        (path / SAVED_MODEL_FILES[-1]).unlink(missing_ok=True)
+        for name in SAVED_MODEL_FILES:
+            (path / name).parent.mkdir(exist_ok=True)
+            writing.move(new / name, path / name)
 
 
 def _trial_images(shape: Shape) -> Array:

@@ -9,7 +9,7 @@ from tf_lenet.arrays import as_floats
 from tf_lenet.descriptions.layers import Conv
 from tf_lenet.errors import LenetError
 from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.writing import replace_file
+from tf_lenet.files.writing import Files
 from tf_lenet.jobs.model import Model
 from tf_lenet.jobs.predict import Reading, network_inputs
 from tf_lenet.maths import metrics
@@ -17,12 +17,13 @@ from tf_lenet.maths.lecun import wiring
 from tf_lenet.pictures.files import read_picture
 from tf_lenet.plots import insides, results, training
 
+FILE_NAMES = "training.png", "confusion.png", "mistakes.png", "filters.png", "feature_maps.png"
 MAX_READINGS = 12
 
 log = logging.getLogger(__name__)
 
 
-def plot(model: Model, data: Dataset | None, folder: Path, image: Path | None) -> list[Path]:
+def plot(model: Model, data: Dataset | None, image: Path | None) -> Files:
     names, pictures = model.data.class_names, {}
     shown = data.test_images[0] if data else None
     if image:
@@ -57,13 +58,10 @@ def plot(model: Model, data: Dataset | None, folder: Path, image: Path | None) -
         pictures["feature_maps.png"] = insides.feature_maps(
             model.architecture, shown, outputs, names
         )
-
-    for name, png in pictures.items():
-        replace_file(folder / name, png)
-    return [folder / name for name in pictures]
+    return pictures
 
 
-def plot_readings(model: Model, readings: list[Reading], path: Path) -> None:
+def plot_readings(model: Model, readings: list[Reading]) -> bytes:
     """For `predict --plot`."""
     files = [
         results.ReadPicture(
@@ -75,4 +73,4 @@ def plot_readings(model: Model, readings: list[Reading], path: Path) -> None:
         )
         for reading in readings[:MAX_READINGS]
     ]
-    replace_file(path, results.readings(files, model.data.class_names))
+    return results.readings(files, model.data.class_names)
