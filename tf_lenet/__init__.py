@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tf_lenet.jobs.restore import load
     from tf_lenet.jobs.train import train
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = ["LenetError", "Model", "configure", "load", "train", "twin", "v1"]
 
 _HOMES = {"Model": "jobs.model", "load": "jobs.restore", "train": "jobs.train"}
