@@ -16,7 +16,7 @@ from absl import app, flags
 
 from benchmarks.job import Job
 from tf_lenet.cli.tables import table
-from tf_lenet.files.datasets import load_dataset
+from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.runtime import cores
 
 ROOT = Path(__file__).parents[1]

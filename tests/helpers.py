@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.files.datasets import load_dataset
 from tf_lenet.jobs.engines import make_engine
 from tf_lenet.maths.plan import Planner
 from tf_lenet.maths.state import initial_weights

@@ -17,10 +17,11 @@ import tensorflow.compat.v1 as tf
 from helpers import LEGACY, REFERENCE, contents, same_arrays
 
 import tf_lenet
+from tf_lenet.checkpoints.file_names import PREFIX
+from tf_lenet.checkpoints.finding import locate
+from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.checkpoints.verifying import open_checkpoint
 from tf_lenet.errors import LenetError
-from tf_lenet.files.checkpoint_files import PREFIX, locate
-from tf_lenet.files.run_folder import RunFolder
-from tf_lenet.files.saved_files import open_checkpoint
 
 DATA = ".data-00000-of-00001"
 
@@ -159,7 +160,7 @@ def test_real_kills_in_the_middle_of_saves(run_folder, other_run):
     script = """if True:
         import itertools, sys
         from pathlib import Path
-        from tf_lenet.files.run_folder import RunFolder
+        from tf_lenet.checkpoints.run_folder import RunFolder
         runs = [{p.name: p.read_bytes() for p in Path(f).glob("[!.]*")} for f in sys.argv[1:]]
         with RunFolder(Path("checkpoints")) as folder:
             print(flush=True)

@@ -9,12 +9,13 @@ import pytest
 from helpers import FIXTURES, few_digits, idx_bytes, mnist, write_idx_folder
 
 import tf_lenet
+from tf_lenet.checkpoints.record import parse_record
+from tf_lenet.datasets import catalogue, sources
+from tf_lenet.datasets.idx import Splits, read_idx
+from tf_lenet.datasets.sources import SHIPPED_MNIST, load_dataset
+from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.errors import LenetError
-from tf_lenet.files import datasets
-from tf_lenet.files.datasets import SHIPPED_MNIST, load_dataset
-from tf_lenet.files.idx import Splits, read_idx
-from tf_lenet.files.record import parse_record
 
 IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 
@@ -26,14 +27,14 @@ def test_the_shipped_mnist():
         (10000, 28, 28, 1),
     )
     assert data.train_labels[:5].tolist() == [5, 0, 4, 1, 9]
-    assert data.info.fingerprint == datasets.FINGERPRINTS["mnist"]
+    assert data.info.fingerprint == catalogue.FINGERPRINTS["mnist"]
     assert (data.info.kind, data.info.background) == ("digits", 0)
 
 
 def test_a_shipped_archive_is_checksummed(tmp_path, monkeypatch):
     copy = shutil.copytree(SHIPPED_MNIST, tmp_path / "copy")
     (copy / f"{LABELS}.gz").write_bytes(gzip.compress(idx_bytes(np.zeros(60000))))
-    monkeypatch.setattr(datasets, "SHIPPED_MNIST", copy)
+    monkeypatch.setattr(sources, "SHIPPED_MNIST", copy)
     with pytest.raises(LenetError, match="fails its checksum"):
         load_dataset("mnist")
 
@@ -71,9 +72,9 @@ def test_only_objects_are_mirrored():
     augment = load_recipe("best").augment
     mirrored = {
         name: augment.for_data(
-            datasets.DataInfo(name=name, image_shape=(), class_names=(), kind=kind)
+            DataInfo(name=name, image_shape=(), class_names=(), kind=kind)
         ).mirror
-        for name, kind in datasets.KINDS.items()
+        for name, kind in catalogue.KINDS.items()
     }
     assert (mirrored["fashion_mnist"], mirrored["mnist"], mirrored["emnist/digits"]) == (
         True,
@@ -153,8 +154,8 @@ def test_any_idx_file_reads_back_and_no_damage_gives_other_data():
 @pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FashionMNIST", "EMNIST/Letters"])
 def test_another_spelling_is_the_same_data_set(name):
     proper = {"m": "mnist", "f": "fashion_mnist", "e": "emnist/letters"}[name[0].lower()]
-    assert datasets.describe(name) == datasets.describe(proper)
-    assert datasets.describe(name).name == proper
+    assert catalogue.describe(name) == catalogue.describe(proper)
+    assert catalogue.describe(name).name == proper
 
 
 @pytest.mark.parametrize("name", ["emnist/letters", "EMNIST/letters"])
@@ -165,13 +166,13 @@ def test_format_1_keeps_the_letters_that_it_had_as_it_had_them(monkeypatch, name
         for rows in (124_800, 20_800)
         for shape in ((rows, 2, 3, 1), rows)
     ]
-    monkeypatch.setattr(datasets.tfds, "load", lambda _: Splits(*whole))  # The real one is 560 MB.
+    monkeypatch.setattr(sources.tfds, "load", lambda _: Splits(*whole))  # The real one is 560 MB.
     then = Splits(
         *(array[:88_800] for array in whole[:2]), *(array[:14_800] for array in whole[2:])
     )
     table = json.loads((FIXTURES / "format_1" / "run.json").read_text()) | {"dataset": name}
-    table["data"] |= {"name": name, "fingerprint": datasets._fingerprint(then)}
-    data = datasets.load_again(parse_record(json.dumps(table).encode(), Path()).data)
+    table["data"] |= {"name": name, "fingerprint": sources._fingerprint(then)}
+    data = sources.load_again(parse_record(json.dumps(table).encode(), Path()).data)
 
     tidied = name == "emnist/letters"  # Other spellings stayed transposed, and numbered from 1.
     images = then.test_images.swapaxes(1, 2) if tidied else then.test_images

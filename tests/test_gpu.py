@@ -7,7 +7,7 @@ from helpers import ENGINES, REFERENCE, few_digits, mnist, started
 from tensorflow.python.framework import kernels
 
 import tf_lenet
-from tf_lenet.files.datasets import Dataset
+from tf_lenet.datasets.dataset import Dataset
 
 HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="TensorFlow sees no GPU")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from helpers import PICTURES
 
+from tf_lenet.datasets.catalogue import describe
 from tf_lenet.descriptions.idle_settings import refuse_idle_settings
 from tf_lenet.descriptions.recipe_files import (
     built_in_names,
@@ -13,7 +14,6 @@ from tf_lenet.descriptions.recipe_files import (
     recipe_as_toml,
 )
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import describe
 
 ONE_LAYER = 'layers = [{ name = "flat", type = "flatten" }, { name = "out", type = "dense" }]'
 PAD = 'layers.pad = {{ type = "pad", size = {}, after = "input" }}'

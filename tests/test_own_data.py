@@ -8,10 +8,10 @@ import tensorflow as tf
 from helpers import few_digits, mnist, write_idx_folder
 
 import tf_lenet
+from tf_lenet.datasets.sources import load_dataset
+from tf_lenet.datasets.splitting import split_rows
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.files.datasets import load_dataset
-from tf_lenet.files.splitting import split_rows
 from tf_lenet.maths import augment
 from tf_lenet.maths.plan import Planner
 

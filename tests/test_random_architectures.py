@@ -9,14 +9,14 @@ import tensorflow.compat.v1 as tf
 from helpers import relative_gap, started
 
 import tf_lenet
+from tf_lenet.checkpoints.saver import CheckpointWriter
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo, numbered
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
+from tf_lenet.disk.writing import write_files
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.writing import write_files
-from tf_lenet.jobs.checkpoint import CheckpointWriter
 from tf_lenet.maths.state import fresh_slots, initial_weights
 from tf_lenet.v1.engine import V1Engine
 from tf_lenet.v1.fast_blocks import leading_blocks

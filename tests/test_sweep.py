@@ -9,8 +9,8 @@ import pytest
 from helpers import COMMAND, FIXTURES, TINY, contents, few_digits, run_process, write_idx_folder
 
 import tf_lenet
+from tf_lenet.disk.writing import as_csv
 from tf_lenet.errors import LenetError
-from tf_lenet.files.writing import as_csv
 from tf_lenet.jobs.workers import SeparateProcesses
 
 

@@ -17,9 +17,10 @@ import tensorflow_datasets
 from helpers import few_digits, idx_bytes, run_process
 from tensorflow_datasets.core.download.checksums import UrlInfo
 
+from tf_lenet.datasets import catalogue, tfds
+from tf_lenet.datasets.sources import SHIPPED_MNIST
+from tf_lenet.disk import download
 from tf_lenet.errors import LenetError
-from tf_lenet.files import datasets, download, tfds
-from tf_lenet.files.datasets import SHIPPED_MNIST
 
 MANUAL = Path("tfds", "downloads", "manual")
 
@@ -125,16 +126,16 @@ def test_an_unknown_name_is_refused(name):
 
 def test_a_name_is_spelled_without_tensorflow():
     script = (
-        "import sys; from tf_lenet.files import tfds;"
+        "import sys; from tf_lenet.datasets import tfds;"
         " print(tfds.canonical_name('EMNIST/Letters'), 'tensorflow' in sys.modules)"
     )
     assert run_process([sys.executable, "-c", script]).stdout == "emnist/letters False\n"
 
 
 def test_tfds_describes_its_sets_offline(refusal):
-    ours = datasets.describe("fashion_mnist")
+    ours = catalogue.describe("fashion_mnist")
     assert tfds.describe("fashion_mnist") == (ours.image_shape, ours.class_names)
-    assert datasets.describe("cifar10").image_shape == (32, 32, 3)
+    assert catalogue.describe("cifar10").image_shape == (32, 32, 3)
     assert "no data set fashion" in refusal("train", "--dataset=fashion")
     assert "no data set emnist/words" in refusal("train", "--dataset=emnist/words")
     assert "not a set of labelled" in refusal("train", "--dataset=cats_vs_dogs")
@@ -146,7 +147,7 @@ def test_the_real_tfds_path_gives_mnist_in_file_order():
 
     # Once prepared, it is read by a new process with no archives, and TFDS imports less of itself.
     shutil.rmtree(MANUAL.parent)
-    script = "from tf_lenet.files import tfds; print(tfds.load('MNIST').train_labels[:5])"
+    script = "from tf_lenet.datasets import tfds; print(tfds.load('MNIST').train_labels[:5])"
     assert run_process([sys.executable, "-c", script]).stdout == "[5 0 4 1 9]\n"
 
 

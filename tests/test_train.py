@@ -13,7 +13,7 @@ from helpers import COMMAND, ENGINES, contents, mnist, run_process, same_arrays
 from PIL import Image
 
 import tf_lenet
-from tf_lenet.files.run_folder import RunFolder
+from tf_lenet.checkpoints.run_folder import RunFolder
 
 
 def test_the_default_command_gives_all_the_blogs_output_and_no_noise(monkeypatch):

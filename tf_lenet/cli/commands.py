@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from absl.flags import FlagValues
 
+from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
 from tf_lenet.cli import tables
 from tf_lenet.descriptions import recipe_files
 from tf_lenet.descriptions.data import NO_DATA
 from tf_lenet.descriptions.recipe_changes import flag_changes
 from tf_lenet.errors import LenetError
-from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT
 
 if TYPE_CHECKING:
-    from tf_lenet.files.datasets import Dataset
+    from tf_lenet.datasets.dataset import Dataset
     from tf_lenet.jobs.model import Model
 
 
@@ -34,8 +34,8 @@ def train(flags: FlagValues) -> None:
 
 
 def evaluate(flags: FlagValues) -> None:
-    from tf_lenet.files.outputs import Outputs
-    from tf_lenet.files.writing import as_npy
+    from tf_lenet.disk.writing import as_npy
+    from tf_lenet.outputs import Outputs
 
     paths = [Path(flags.logits).expanduser()] if flags.logits else []
     outputs = Outputs("evaluate", paths, force=flags.force, inputs=_inputs(flags))
@@ -58,8 +58,8 @@ def predict(flags: FlagValues, *paths: str) -> int:
         raise LenetError("Give predict some picture files or folders.")
     if flags.show and not flags.plot:
         raise LenetError("--show opens the picture of --plot. Give --plot=FILE.png too.")
-    from tf_lenet.files.outputs import Outputs, has_receipt
     from tf_lenet.jobs.predict import predict
+    from tf_lenet.outputs import Outputs, has_receipt
     from tf_lenet.pictures.files import list_pictures
 
     files, plot = list_pictures(paths), _path(flags.plot)
@@ -109,8 +109,8 @@ def summary(flags: FlagValues) -> None:
 
 
 def plot(flags: FlagValues) -> None:
-    from tf_lenet.files.outputs import Outputs
     from tf_lenet.jobs.plot import FILE_NAMES, plot
+    from tf_lenet.outputs import Outputs
 
     folder, image = Path(flags.output).expanduser(), _path(flags.image)
     inputs = [*_inputs(flags), *([image] if image else [])]
@@ -166,7 +166,7 @@ def _load(flags: FlagValues, assume: bool = True) -> "Model":
 
 def _load_without_data(flags: FlagValues, assume: bool = True) -> "Model":
     """For a command that reads no data set, where --dataset can only describe the model."""
-    from tf_lenet.files.datasets import canonical_name
+    from tf_lenet.datasets.catalogue import canonical_name
 
     model = _load(flags, assume)
     recorded = model.record and model.record.dataset

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.record import RunRecord
+from tf_lenet.checkpoints.record import RunRecord
+from tf_lenet.datasets.dataset import Dataset
 
 SATURATING = {"sigmoid", "tanh", "scaled_tanh", "softsign"}
 

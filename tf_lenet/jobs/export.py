@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from tf_lenet.arrays import Array, as_floats
+from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.layers import Shape
+from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
-from tf_lenet.files import writing
-from tf_lenet.files.datasets import load_dataset
-from tf_lenet.files.outputs import Outputs
 from tf_lenet.jobs.export_formats import FORMATS
 from tf_lenet.jobs.model import Model
+from tf_lenet.outputs import Outputs
 from tf_lenet.runtime import silenced
 
 TOLERANCE = 1e-5

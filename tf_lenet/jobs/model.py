@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.checkpoints.record import RunRecord
+from tf_lenet.datasets import sources
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.errors import LenetError
-from tf_lenet.files import datasets
-from tf_lenet.files.record import RunRecord
 from tf_lenet.jobs.engines import make_engine
 from tf_lenet.jobs.model_inputs import checked_images, checked_labels, checked_weights
 from tf_lenet.maths import metrics
@@ -105,15 +106,15 @@ class Model:
         """Says where `dataset` finds the model's own data, or names others of the same sizes."""
         self._source = name, data_dir
 
-    def dataset(self) -> datasets.Dataset:
+    def dataset(self) -> Dataset:
         name, data_dir = self._source
         if NO_DATA in (self.data.name, name):
             raise LenetError("This needs data: give --dataset=NAME or --data_dir=FOLDER.")
         if name is None or (name == self.data.name and data_dir is None):
-            return datasets.load_again(self.data, data_dir)
-        data = datasets.load_dataset(name, data_dir)
+            return sources.load_again(self.data, data_dir)
+        data = sources.load_dataset(name, data_dir)
         if data.info.fingerprint == self.data.fingerprint and data.info != self.data:
-            return datasets.load_again(self.data, data_dir)  # Its own data, as it was then read.
+            return sources.load_again(self.data, data_dir)  # Its own data, as it was then read.
         if (data.info.image_shape, data.info.classes) != (self.data.image_shape, self.data.classes):
             raise LenetError(f"The images or classes of {name} differ from {self.data.name}'s.")
         return data

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe import Recipe, Schedule
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.files.datasets import Dataset
 from tf_lenet.jobs.engines import make_engine
 from tf_lenet.jobs.model import Model
 from tf_lenet.maths.engine import Engine

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from tf_lenet.arrays import as_floats
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.layers import Conv
+from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.writing import Files
 from tf_lenet.jobs.model import Model
 from tf_lenet.jobs.predict import Reading, network_inputs
 from tf_lenet.maths import metrics

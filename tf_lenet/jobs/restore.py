@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tf_lenet.arguments import checked_arguments
+from tf_lenet.checkpoints.file_names import files_of
+from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
+from tf_lenet.checkpoints.verifying import open_checkpoint
+from tf_lenet.datasets import idx
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
 from tf_lenet.errors import LenetError
-from tf_lenet.files import idx
-from tf_lenet.files.checkpoint_files import DEFAULT_CHECKPOINT, files_of
-from tf_lenet.files.saved_files import open_checkpoint
 from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.foreign.pixels import parse_pixels
 from tf_lenet.jobs.model import Model
@@ -51,12 +52,12 @@ def load(
     place = choose_device(device)
 
     if record:
-        from tf_lenet.jobs.checkpoint import read_state
+        from tf_lenet.checkpoints.saver import read_state
 
         state = read_state(saved, record)
         model = Model(record.architecture, state, record.data, record, engine, place)
         model.use_data(dataset, data_dir)
-        log.info("%s", saved.contents)
+        log.info("%s", saved.description)
     else:
         from tf_lenet.jobs.foreign.adopt import adopt
 

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tf_lenet.checkpoints.record import RunRecord
+from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.checkpoints.verifying import VerifiedCheckpoint, open_checkpoint
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import DEFAULTS, RecipeSource, built_in_names, load_recipe
 from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.errors import LenetError
-from tf_lenet.files.record import RunRecord
-from tf_lenet.files.run_folder import RunFolder
-from tf_lenet.files.saved_files import SavedFiles, open_checkpoint
 
 FLAG_KEYS = ("steps", "epochs", "batch_size", "optimizer.learning_rate", "dataset")
 
 
-def open_unfinished(folder: RunFolder) -> tuple[SavedFiles, RunRecord]:
+def open_unfinished(folder: RunFolder) -> tuple[VerifiedCheckpoint, RunRecord]:
     if not (prefix := folder.unfinished()):
         raise LenetError(f"There is nothing to resume: {folder.path} holds no unfinished run.")
     saved = open_checkpoint(prefix)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from tf_lenet.files.checkpoint_files import (
+from tf_lenet.checkpoints.file_names import (
     CURVES_FILE,
     EVENTS_FILE,
     HISTORY_FILE,
@@ -15,11 +15,11 @@ from tf_lenet.files.checkpoint_files import (
     RECORD_FILE,
     SAMPLE_FILE,
     STATE_FILE,
-    state_text,
 )
-from tf_lenet.files.record import Row, digest
-from tf_lenet.files.writing import Files, as_csv
-from tf_lenet.jobs.checkpoint import CheckpointWriter
+from tf_lenet.checkpoints.record import Row, digest
+from tf_lenet.checkpoints.saver import CheckpointWriter
+from tf_lenet.checkpoints.state_file import state_text
+from tf_lenet.disk.writing import Files, as_csv
 from tf_lenet.jobs.training_loop import TrainingLoop
 
 

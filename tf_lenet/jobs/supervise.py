@@ -13,11 +13,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tf_lenet.checkpoints.file_names import PREFIX
+from tf_lenet.checkpoints.record import Row
+from tf_lenet.checkpoints.run_folder import RunFolder
 from tf_lenet.descriptions.recipe_files import DEFAULTS
 from tf_lenet.errors import LenetError
-from tf_lenet.files.checkpoint_files import PREFIX
-from tf_lenet.files.record import Row
-from tf_lenet.files.run_folder import RunFolder
 from tf_lenet.jobs.chance import chance_note
 from tf_lenet.jobs.run_files import RunFiles
 from tf_lenet.jobs.training_loop import TrainingLoop

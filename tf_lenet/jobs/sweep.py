@@ -14,21 +14,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from tf_lenet.checkpoints.file_names import RECORD_FILE
+from tf_lenet.checkpoints.record import RunRecord, digest, parse_record
+from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.checkpoints.verifying import open_checkpoint
+from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.datasets.splitting import first_rows_are_mixed
 from tf_lenet.descriptions.recipe import Distortions
 from tf_lenet.descriptions.recipe_files import recipe_paths
+from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
-from tf_lenet.files import writing
-from tf_lenet.files.checkpoint_files import RECORD_FILE
-from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.outputs import Outputs, ever_written, has_receipt
-from tf_lenet.files.record import RunRecord, digest, parse_record
-from tf_lenet.files.run_folder import RunFolder
-from tf_lenet.files.saved_files import open_checkpoint
-from tf_lenet.files.splitting import first_rows_are_mixed
 from tf_lenet.jobs import workers
 from tf_lenet.jobs.chance import chance_note
 from tf_lenet.jobs.training_data import load_training_data
 from tf_lenet.jobs.variants import HELD_OUT, Variant, make_variants
+from tf_lenet.outputs import Outputs, ever_written, has_receipt
 
 RESULTS, COMPARISON = "results.csv", "comparison.png"
 RESULTS_HEADER = (

@@ -7,17 +7,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tf_lenet.arguments import checked_arguments
+from tf_lenet.checkpoints.finding import DEFAULT_FOLDER
+from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.datasets import catalogue, sources
 from tf_lenet.descriptions.recipe import checked_seed
 from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
 from tf_lenet.errors import LenetError
-from tf_lenet.files import datasets
-from tf_lenet.files.checkpoint_files import DEFAULT_FOLDER
-from tf_lenet.files.run_folder import RunFolder
 from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.model import Model
 from tf_lenet.jobs.resume import check_no_conflict, open_unfinished, overridden_settings
 from tf_lenet.jobs.training_data import Folder, load_training_data
+from tf_lenet.outputs import check_run_outputs
 from tf_lenet.runtime import choose_device
 
 DEFAULT_SEED = 1
@@ -65,21 +66,21 @@ def train(
         folder = None
         if checkpoint_dir is not None:
             folder = stack.enter_context(RunFolder(Path(checkpoint_dir).expanduser()))
-            folder.check_outputs(force)
+            check_run_outputs(folder, force)
         if settings:
             data = load_training_data([[*lineage, settings]], dataset, data_dir)
         elif folder:
             saved, record = open_unfinished(folder)
             if dataset not in (None, record.dataset):
-                dataset = datasets.canonical_name(dataset)
+                dataset = catalogue.canonical_name(dataset)
             choices = {"engine": engine, "seed": seed, "dataset": dataset, "towers": towers}
             check_no_conflict(record, recipe, changes, choices)
-            data = datasets.load_again(record.data, data_dir)
+            data = sources.load_again(record.data, data_dir)
         else:
             raise LenetError("There is nothing to resume without a checkpoint_dir.")
 
         place = choose_device(device)
-        from tf_lenet.jobs.checkpoint import read_state
+        from tf_lenet.checkpoints.saver import read_state
         from tf_lenet.jobs.supervise import supervise
         from tf_lenet.jobs.training_loop import TrainingLoop, new_record
 

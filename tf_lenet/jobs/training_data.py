@@ -3,20 +3,21 @@
 import os
 from collections.abc import Collection, Sequence
 
+from tf_lenet.datasets import catalogue, sources
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.idle_settings import refuse_idle_settings
 from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.files import datasets
 
 Folder = str | os.PathLike[str]
 
 
-def load_data_for(recipe: Recipe, dataset: str | None, data_dir: Folder | None) -> datasets.Dataset:
+def load_data_for(recipe: Recipe, dataset: str | None, data_dir: Folder | None) -> Dataset:
     """The data asked for, or else the recipe's own."""
     # A folder shows by itself whether it is one of these; any other name only the recipe can give.
     own = recipe.dataset
-    recognisable = own in datasets.FINGERPRINTS or own.startswith(datasets.OWN_DATA)
-    return datasets.load_dataset(dataset or (None if data_dir and recognisable else own), data_dir)
+    recognisable = own in catalogue.FINGERPRINTS or own.startswith(catalogue.OWN_DATA)
+    return sources.load_dataset(dataset or (None if data_dir and recognisable else own), data_dir)
 
 
 def load_training_data(
@@ -24,7 +25,7 @@ def load_training_data(
     dataset: str | None,
     data_dir: Folder | None,
     compared: Collection[str] = (),
-) -> datasets.Dataset:
+) -> Dataset:
     """The same, for the last recipe of each lineage, every one of which is checked to suit it."""
 
     def check(data: DataInfo) -> None:
@@ -34,7 +35,7 @@ def load_training_data(
 
     first = lineages[0][-1]
     if data_dir is None:  # A name tells enough, so a mistake need not wait for a download.
-        check(datasets.describe(dataset or first.dataset))
+        check(catalogue.describe(dataset or first.dataset))
     data = load_data_for(first, dataset, data_dir)
     if data_dir is not None:
         check(data.info)

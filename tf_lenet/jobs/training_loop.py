@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from tf_lenet import __version__
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.checkpoints.record import Row, RunRecord
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.record import Row, RunRecord
 from tf_lenet.jobs.engines import make_engine
 from tf_lenet.maths import metrics
 from tf_lenet.maths.plan import Planner

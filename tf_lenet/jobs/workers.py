@@ -11,10 +11,10 @@ from typing import Any
 
 import loky
 
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import Dataset
-from tf_lenet.files.writing import Files
 from tf_lenet.runtime import choose_device, configure, configure_own_process, cores
 
 

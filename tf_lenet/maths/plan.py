@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Dropout, Shape
 from tf_lenet.descriptions.recipe import Distortions, Recipe, Schedule
-from tf_lenet.files.datasets import Dataset
 from tf_lenet.maths import augment, european
 
 # Each use of randomness has a stream of its own.

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tf_lenet.arrays import Array
-from tf_lenet.files.record import RunRecord
+from tf_lenet.checkpoints.record import RunRecord
 from tf_lenet.plots.style import BLUE, GREY, ORANGE, as_png, show_image
 
 MAX_VARIANTS = 40

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tf_lenet.arrays import Arrays
+from tf_lenet.checkpoints.saver import read_meta_graph, read_variables
+from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
+from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.descriptions.layers import Pad, Rescale
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import load_dataset
-from tf_lenet.files.saved_files import SavedFiles
-from tf_lenet.jobs.checkpoint import read_meta_graph, read_variables
 from tf_lenet.jobs.foreign import fitting
 from tf_lenet.jobs.foreign.conds import settle_conds
 from tf_lenet.jobs.foreign.copies import choose_network
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def adopt(
-    saved: SavedFiles,
+    saved: VerifiedCheckpoint,
     recipe: Recipe | None,
     scaling: Scaling | None,
     dataset: str | None,
@@ -68,7 +68,7 @@ def adopt(
 
     log.warning(
         "%s Its network (%s) is rebuilt from %s. %s",
-        saved.contents,
+        saved.description,
         recipe.name if recipe else f"{network.parameters:,} parameters",
         source,
         fitting.assumptions(network, info, scaling),
@@ -111,7 +111,7 @@ def _without_preparation(network: Architecture) -> Architecture:
 
 
 @contextlib.contextmanager
-def _refusing(saved: SavedFiles) -> Iterator[None]:
+def _refusing(saved: VerifiedCheckpoint) -> Iterator[None]:
     """Names the checkpoint in each refusal."""
     try:
         yield

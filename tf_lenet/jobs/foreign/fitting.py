@@ -3,11 +3,11 @@
 import numpy as np
 
 from tf_lenet.arrays import Array, as_floats
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo, numbered
 from tf_lenet.descriptions.layers import Pad, Rescale, show_shape
 from tf_lenet.errors import LenetError
-from tf_lenet.files.datasets import Dataset
 from tf_lenet.jobs.foreign.pixels import Scaling
 
 

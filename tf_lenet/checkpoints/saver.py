@@ -14,13 +14,13 @@ import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
 from tf_lenet.arrays import Arrays
+from tf_lenet.checkpoints.file_names import files_of
+from tf_lenet.checkpoints.record import RunRecord, digest
+from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.disk.writing import Files, write_files
 from tf_lenet.errors import LenetError
-from tf_lenet.files.checkpoint_files import files_of
-from tf_lenet.files.record import RunRecord, digest
-from tf_lenet.files.saved_files import SavedFiles
-from tf_lenet.files.writing import Files, write_files
 from tf_lenet.maths.state import fresh_slots
 from tf_lenet.v1.graph import LeNetGraph
 from tf_lenet.v1.session import new_session
@@ -83,7 +83,7 @@ class CheckpointWriter:
         return files | {".meta": self._meta.SerializeToString(deterministic=True)}
 
 
-def read_variables(saved: SavedFiles) -> Arrays:
+def read_variables(saved: VerifiedCheckpoint) -> Arrays:
     """Every variable, by its name in the checkpoint. TensorFlow verifies each one's checksum."""
     with _private_prefix() as prefix:
         write_files(prefix.parent, {prefix.name + key: data for key, data in saved.files.items()})
@@ -99,7 +99,7 @@ def read_variables(saved: SavedFiles) -> Arrays:
     return variables
 
 
-def read_state(saved: SavedFiles, record: RunRecord) -> Arrays:
+def read_state(saved: VerifiedCheckpoint, record: RunRecord) -> Arrays:
     """The weights, the optimiser's slots and the step of one of our own checkpoints."""
     variables, architecture = read_variables(saved), record.architecture
     names = saved_names(architecture, record.settings)
@@ -112,7 +112,7 @@ def read_state(saved: SavedFiles, record: RunRecord) -> Arrays:
     }
 
 
-def read_meta_graph(saved: SavedFiles) -> tf.MetaGraphDef | None:
+def read_meta_graph(saved: VerifiedCheckpoint) -> tf.MetaGraphDef | None:
     """None if there is none, or if it is ours and another checkpoint was copied in beside it."""
     if ".meta" not in saved.files:
         return None

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_lenet.arrays import Array
+from tf_lenet.disk.wrong_downloads import describe_wrong_download
 from tf_lenet.errors import LenetError
-from tf_lenet.files.impostors import name_impostor
 
 MAX_BYTES = 1_000_000_000  # EMNIST's largest file has 547 MB.
 FILE_NAME = re.compile(
@@ -36,7 +36,7 @@ def read_idx(path: Path, dimensions: tuple[int, ...]) -> Array:
         try:
             magic = file.read(4)
             if len(magic) < 4 or magic[:3] != b"\0\0\x08":
-                what = name_impostor(magic + file.read(200)) or "not an IDX file of bytes"
+                what = describe_wrong_download(magic + file.read(200)) or "not an IDX file of bytes"
                 raise LenetError(f"{path} is {what}. Download it again.")
             if magic[3] not in dimensions:
                 raise LenetError(

@@ -8,33 +8,28 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from tf_lenet.checkpoints.file_names import (
+    EARLIER,
+    PICTURE_FILES,
+    PREFIX,
+    RECORD_FILE,
+    RECORDS,
+    STATE_FILE,
+    UNFINISHED,
+    files_of,
+    has_suffixed_files,
+    prefix_of,
+)
+from tf_lenet.checkpoints.record import digest
+from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.checkpoints.state_file import is_state_file, named_by_state
+from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
-from tf_lenet.files import writing
-from tf_lenet.files.checkpoint_files import belongs_to_run
-from tf_lenet.files.record import digest
 
 # A name or a format cannot show who wrote a file, nor that nobody has edited it since. So each
 # output's checksum is noted in this hidden file beside it.
 RECEIPTS = ".tf-lenet-outputs"
 MAX_OUTPUT_BYTES = 2_000_000_000  # A larger file is none of ours, and is not read to find out.
-
-
-def check_output(path: Path, *, own: bool, force: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuses unless a file may be written at `path`. `own` says that the command wrote it before.
-
-    `train` alone calls this directly, since it replaces a run, and keeps a copy of it.
-    """
-    if not os.path.lexists(path):
-        return
-    if path.exists() and not path.is_file():
-        what = "a folder" if path.is_dir() else "a device or a pipe"
-        raise LenetError(f"{path} is {what}, so no file can be written in its place.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise LenetError(f"{path} is an input of this command, so it cannot be an output too.")
-    if not (own or force):
-        raise LenetError(
-            f"{path} exists, and would be lost. Write elsewhere, or give --force to replace it."
-        )
 
 
 class Outputs:
@@ -59,12 +54,12 @@ class Outputs:
 
     def check(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            if belongs_to_run(path):
+            if _belongs_to_run(path):
                 raise LenetError(
                     f"{path} belongs to a saved run, which {self._command} never changes."
                     " Write somewhere else."
                 )
-            check_output(path, own=self._is_own(path), force=self._force, inputs=self._inputs)
+            _check_output(path, own=self._is_own(path), force=self._force, inputs=self._inputs)
 
     def write(self, files: Mapping[Path, bytes]) -> None:
         self.check(files)  # Again, because a sweep's work can take hours.
@@ -78,6 +73,21 @@ class Outputs:
             writing.replace_file(path, data)
 
 
+def check_run_outputs(folder: RunFolder, force: bool) -> None:
+    """For `train`, whose earlier output is a run. It keeps a copy of all that it replaces."""
+    path = folder.path
+    for subfolder in path / EARLIER, path / UNFINISHED:
+        if subfolder.exists() and not subfolder.is_dir():
+            raise LenetError(f"{subfolder} is a file, and a run needs a folder of that name.")
+    _check_output(path / STATE_FILE, own=is_state_file(path / STATE_FILE), force=force)
+    # A save that was killed may have left some of its files and not the others.
+    has_run = folder.unfinished() or ((path / RECORD_FILE).is_file() and files_of(path / PREFIX))
+    for name in *RECORDS, *PICTURE_FILES:
+        _check_output(path / name, own=bool(has_run), force=force)
+    for suffix in ".index", ".meta", ".data-00000-of-00001":
+        _check_output(path / f"{PREFIX}{suffix}", own=True, force=force)
+
+
 def has_receipt(command: str, path: Path) -> bool:
     """Whether `command` wrote this file, just as it is now."""
     if not path.is_file() or path.stat().st_size > MAX_OUTPUT_BYTES:
@@ -88,6 +98,35 @@ def has_receipt(command: str, path: Path) -> bool:
 def ever_written(command: str, path: Path) -> bool:
     """Whether `command` has a receipt for a file of this name, whatever that holds now."""
     return os.fsencode(f" {command} {path.name}\n") in _receipts(path.parent)
+
+
+def _check_output(path: Path, *, own: bool, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuses unless a file may be written at `path`. `own` says that the command wrote it."""
+    if not os.path.lexists(path):
+        return
+    if path.exists() and not path.is_file():
+        what = "a folder" if path.is_dir() else "a device or a pipe"
+        raise LenetError(f"{path} is {what}, so no file can be written in its place.")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise LenetError(f"{path} is an input of this command, so it cannot be an output too.")
+    if not (own or force):
+        raise LenetError(
+            f"{path} exists, and would be lost. Write elsewhere, or give --force to replace it."
+        )
+
+
+def _belongs_to_run(path: Path) -> bool:
+    """Whether writing `path` would change a checkpoint, ours or not, or the record of its run."""
+    folder = path.parent
+    if folder.name == "variables" and (folder.parent / "saved_model.pb").is_file():
+        return False  # A SavedModel keeps its weights as a checkpoint, but is no run.
+    if path.name == STATE_FILE and is_state_file(path):
+        return True
+    if path.name in (STATE_FILE, *RECORDS):
+        return bool(files_of(folder / PREFIX) or named_by_state(folder))
+    # The bare prefix counts too: a file of that name would be read in place of the checkpoint.
+    prefix = prefix_of(path)
+    return has_suffixed_files(prefix) or (prefix.is_file() and ".ckpt" in prefix.name)
 
 
 def _receipt(command: str, path: Path, data: bytes) -> bytes:

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from tf_lenet.arrays import Array
+from tf_lenet.datasets.idx import Splits, read_splits
 from tf_lenet.descriptions.layers import Shape
+from tf_lenet.disk.download import DownloadError, download, has_checksum
 from tf_lenet.errors import LenetError
-from tf_lenet.files.download import DownloadError, download, has_checksum
-from tf_lenet.files.idx import Splits, read_splits
 from tf_lenet.runtime import silenced, start_tensorflow
 
 MAX_IMAGE_VALUES = 96 * 96 * 3

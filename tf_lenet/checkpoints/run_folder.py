@@ -13,29 +13,22 @@ from typing import Self
 
 import filelock
 
-from tf_lenet.errors import LenetError
-from tf_lenet.files import writing
-from tf_lenet.files.checkpoint_files import (
+from tf_lenet.checkpoints.file_names import (
     EARLIER,
-    EVENTS_FILE,
-    HISTORY_FILE,
-    PICTURE_FILES,
     PREFIX,
-    RECORD_FILE,
+    RECORDS,
     STATE_FILE,
     UNFINISHED,
     files_of,
     is_checkpoint,
-    is_state_file,
-    named_by_state,
-    state_text,
 )
-from tf_lenet.files.outputs import check_output
-from tf_lenet.files.writing import Files
+from tf_lenet.checkpoints.state_file import named_by_state, state_text
+from tf_lenet.disk import writing
+from tf_lenet.disk.writing import Files
+from tf_lenet.errors import LenetError
 
 # A reader takes a checkpoint to be there if one of these is.
 MARKERS = (f"{PREFIX}.index", PREFIX)
-RECORDS = (RECORD_FILE, HISTORY_FILE, EVENTS_FILE)
 
 
 class RunFolder:
@@ -67,21 +60,6 @@ class RunFolder:
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
-
-    def check_outputs(self, force: bool) -> None:
-        """Refuses if saving a run here would replace a file that is no part of an earlier run."""
-        for subfolder in self.path / EARLIER, self.path / UNFINISHED:
-            if subfolder.exists() and not subfolder.is_dir():
-                raise LenetError(f"{subfolder} is a file, and a run needs a folder of that name.")
-        state = self.path / STATE_FILE
-        check_output(state, own=is_state_file(state), force=force)
-        # A save that was killed may have left some of its files and not the others.
-        record = self.path / RECORD_FILE
-        ours = bool(self.unfinished()) or (record.is_file() and bool(files_of(self.path / PREFIX)))
-        for name in *RECORDS, *PICTURE_FILES:
-            check_output(self.path / name, own=ours, force=force)
-        for suffix in ".index", ".meta", ".data-00000-of-00001":
-            check_output(self.path / f"{PREFIX}{suffix}", own=True, force=force)
 
     def unfinished(self) -> Path | None:
         """The prefix of the latest save of a run that has not finished."""

@@ -1,7 +1,7 @@
 """What people find in place of a file that they meant to download."""
 
 
-def name_impostor(start: bytes) -> str | None:
+def describe_wrong_download(start: bytes) -> str | None:
     """Says what a file is instead, going by its first bytes, if it is one of the usual ones."""
     if not start:
         return "empty"

@@ -4,31 +4,32 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from tf_lenet.checkpoints.file_names import RECORD_FILE, files_of
+from tf_lenet.checkpoints.finding import locate
+from tf_lenet.checkpoints.record import RunRecord, digest, parse_record
+from tf_lenet.disk.writing import Files
+from tf_lenet.disk.wrong_downloads import describe_wrong_download
 from tf_lenet.errors import LenetError
-from tf_lenet.files.checkpoint_files import RECORD_FILE, files_of, locate
-from tf_lenet.files.impostors import name_impostor
-from tf_lenet.files.record import RunRecord, digest, parse_record
-from tf_lenet.files.writing import Files
 
 MAX_BYTES = 2_000_000_000
 ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
-class SavedFiles:
+class VerifiedCheckpoint:
     prefix: Path
     files: Files  # By suffix.
     record: RunRecord | None
 
     @property
-    def contents(self) -> str:
+    def description(self) -> str:
         if self.record is None:
             return f"{self.prefix} has no run record."
         stage = "" if self.record.finished else f", unfinished at step {self.record.steps}"
         return f"{self.prefix} holds {self.record.recipe} on {self.record.dataset}{stage}."
 
 
-def open_checkpoint(checkpoint: str | os.PathLike[str]) -> SavedFiles:
+def open_checkpoint(checkpoint: str | os.PathLike[str]) -> VerifiedCheckpoint:
     # A training may replace the files while they are read. Two equal reads rule out a mix.
     for _ in range(ATTEMPTS):
         try:
@@ -48,30 +49,32 @@ def _read(checkpoint: str | os.PathLike[str]) -> tuple[Path, Files, bytes | None
     return prefix, files, record.read_bytes() if record.is_file() else None
 
 
-def _check(prefix: Path, files: Files, record_data: bytes | None) -> SavedFiles:
+def _check(prefix: Path, files: Files, record_data: bytes | None) -> VerifiedCheckpoint:
     if "" in files and ".index" in files:
         # Both formats share the prefix. We never write the single file, so beside a run record
         # it is what the user copied in; otherwise TensorFlow prefers the other.
         files = {k: v for k, v in files.items() if k == ".meta" or (k == "") == bool(record_data)}
     for suffix, data in files.items():
-        if impostor := name_impostor(data[:200]):
-            raise LenetError(f"{prefix}{suffix} is {impostor}.")
+        if instead := describe_wrong_download(data[:200]):
+            raise LenetError(f"{prefix}{suffix} is {instead}.")
     if "" not in files:
         _check_shards(prefix, files)
     if record_data is None:
-        return SavedFiles(prefix, files, None)
+        return VerifiedCheckpoint(prefix, files, None)
 
     record = parse_record(record_data, prefix.parent / RECORD_FILE)
     differing = [key for key, data in files.items() if digest(data) != record.sha256.get(key)]
     shards = [suffix for suffix in files if suffix.startswith(".data")]
     if "" in files or (".index" in differing and any(shard in differing for shard in shards)):
-        return SavedFiles(prefix, files, None)  # Other files were copied here; the record is stale.
+        return VerifiedCheckpoint(
+            prefix, files, None
+        )  # Other files were copied here; the record is stale.
     if damaged := [suffix for suffix in differing if suffix in record.sha256]:
         raise LenetError(
             f"{prefix}{damaged[0]} is damaged, cut short or from another checkpoint:"
             f" it fails the checksum in {RECORD_FILE}."
         )
-    return SavedFiles(prefix, files, record)
+    return VerifiedCheckpoint(prefix, files, record)
 
 
 def _check_shards(prefix: Path, files: Files) -> None:

@@ -1,0 +1,1 @@
+"""Our checkpoints: finding, verifying, reading and writing them, their record and their folder."""

@@ -1,0 +1,1 @@
+"""Files as such: writing them safely, fetching them, and telling a bad download."""
