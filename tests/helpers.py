@@ -13,9 +13,9 @@ import numpy as np
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.jobs.engines import make_engine
-from tf_lenet.maths.plan import Planner
-from tf_lenet.maths.state import initial_weights
+from tf_lenet.engine.plan import Planner
+from tf_lenet.engine_choice import make_engine
+from tf_lenet.maths.initial_weights import initial_weights
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -7,18 +7,21 @@ import tensorflow as tf
 from helpers import ENGINES, mnist, relative_gap, same_arrays, started
 from scipy import ndimage
 
+from tf_lenet.augmentation import choosing
+from tf_lenet.augmentation.applying import distort
+from tf_lenet.augmentation.european import european_versions
 from tf_lenet.descriptions.layers import BatchNorm
 from tf_lenet.descriptions.recipe import Distortions, Loss, Schedule
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.maths import augment, metrics, towers
+from tf_lenet.engine import tower_count
+from tf_lenet.engine.plan import Planner, rate_factors
+from tf_lenet.maths import metrics
 from tf_lenet.maths.batch_norm import normalise_group
-from tf_lenet.maths.european import european_versions
+from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.maths.lecun import digit_bitmaps
 from tf_lenet.maths.losses import summed_loss
 from tf_lenet.maths.muon import orthogonalise
-from tf_lenet.maths.plan import Planner, rate_factors
-from tf_lenet.maths.state import initial_weights
 
 SHAPE = (28, 28, 1)
 
@@ -132,12 +135,10 @@ def test_a_batch_norm_group_is_keras_own_layer_in_training(shape, random):
 
 
 def distorted(images, random, **limits):
-    chosen = augment.choose(
-        Distortions(**limits), random.random((len(images), augment.DRAWS)), SHAPE
+    chosen = choosing.choose(
+        Distortions(**limits), random.random((len(images), choosing.DRAWS)), SHAPE
     )
-    return augment.apply(
-        tf.constant(images), {k: tf.constant(v) for k, v in chosen.items()}
-    ).numpy()
+    return distort(tf.constant(images), {k: tf.constant(v) for k, v in chosen.items()}).numpy()
 
 
 def test_clothes_are_mirrored_and_moved_by_whole_pixels(random):
@@ -196,9 +197,9 @@ def test_towers_change_only_rounding_and_a_seed_repeats_exactly(engine):
     ],
 )  # fmt: skip
 def test_the_number_of_towers(monkeypatch, name, batch, cores, device, expected):
-    monkeypatch.setattr(towers, "cores", lambda: cores)
+    monkeypatch.setattr(tower_count, "cores", lambda: cores)
     recipe = change_recipe(load_recipe(name), {"batch_size": batch})
-    assert towers.choose_towers(recipe, recipe.architecture(SHAPE, 10), device) == expected
+    assert tower_count.choose_towers(recipe, recipe.architecture(SHAPE, 10), device) == expected
 
 
 def test_scores_count_ties_as_argmax_does():

@@ -8,12 +8,12 @@ import tensorflow as tf
 from helpers import few_digits, mnist, write_idx_folder
 
 import tf_lenet
+from tf_lenet.augmentation.applying import distort
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.datasets.splitting import split_rows
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.maths import augment
-from tf_lenet.maths.plan import Planner
+from tf_lenet.engine.plan import Planner
 
 
 def own(images, labels, test_images=None, name=None, folder="data"):
@@ -82,11 +82,11 @@ def test_two_scales_in_one_data_set_are_refused():
 
 def first_batch(data):
     limits = {"rotation": 0.5, "shift": 5, "ink": True, "erase": 9}
-    recipe = change_recipe(load_recipe("blog"), {"augment.symbols": limits})
+    recipe = change_recipe(load_recipe("blog"), {"choosing.symbols": limits})
     planner = Planner(recipe, recipe.architecture(data.info.image_shape, 10), data, seed=1)
     step = {name: tf.constant(array[0]) for name, array in planner.plan(0, 1).items()}
     originals = data.train_images[step["rows"].numpy()] / np.float32(255)
-    return originals, augment.apply(tf.constant(originals), step).numpy()
+    return originals, distort(tf.constant(originals), step).numpy()
 
 
 def test_dark_ink_on_white_is_distorted_as_its_negative_is():

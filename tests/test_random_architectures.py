@@ -17,9 +17,10 @@ from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.disk.writing import write_files
 from tf_lenet.errors import LenetError
-from tf_lenet.maths.state import fresh_slots, initial_weights
+from tf_lenet.maths.initial_weights import initial_weights
+from tf_lenet.maths.update_rules import fresh_slots
+from tf_lenet.v1.cpu.fast_blocks import leading_blocks
 from tf_lenet.v1.engine import V1Engine
-from tf_lenet.v1.fast_blocks import leading_blocks
 from tf_lenet.v1.graph import ACTIVATIONS
 
 

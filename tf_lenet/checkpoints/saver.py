@@ -21,7 +21,7 @@ from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.disk.writing import Files, write_files
 from tf_lenet.errors import LenetError
-from tf_lenet.maths.state import fresh_slots
+from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.v1.graph import LeNetGraph
 from tf_lenet.v1.session import new_session
 

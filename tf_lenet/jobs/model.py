@@ -12,11 +12,11 @@ from tf_lenet.datasets import sources
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
+from tf_lenet.engine.interface import Engine
+from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.engines import make_engine
 from tf_lenet.jobs.model_inputs import checked_images, checked_labels, checked_weights
 from tf_lenet.maths import metrics
-from tf_lenet.maths.engine import Engine
 from tf_lenet.runtime import Device
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from tf_lenet.arrays import Array, Arrays
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe import Recipe, Schedule
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.jobs.engines import make_engine
+from tf_lenet.engine.interface import Engine
+from tf_lenet.engine.plan import Planner
+from tf_lenet.engine.tower_count import choose_towers
+from tf_lenet.engine_choice import make_engine
 from tf_lenet.jobs.model import Model
-from tf_lenet.maths.engine import Engine
-from tf_lenet.maths.plan import Planner
-from tf_lenet.maths.state import peak_rate, update_rules
-from tf_lenet.maths.towers import choose_towers
+from tf_lenet.maths.update_rules import peak_rate, update_rules
 
 STEPS = 20
 LAYER_IMAGES = 64

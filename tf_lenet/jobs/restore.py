@@ -11,8 +11,8 @@ from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
 from tf_lenet.checkpoints.verifying import open_checkpoint
 from tf_lenet.datasets import idx
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
+from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.foreign.pixels import parse_pixels
 from tf_lenet.jobs.model import Model
 from tf_lenet.runtime import choose_device

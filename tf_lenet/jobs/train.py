@@ -13,8 +13,8 @@ from tf_lenet.datasets import catalogue, sources
 from tf_lenet.descriptions.recipe import checked_seed
 from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
+from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.engines import DEFAULT_ENGINE, check_engine
 from tf_lenet.jobs.model import Model
 from tf_lenet.jobs.resume import check_no_conflict, open_unfinished, overridden_settings
 from tf_lenet.jobs.training_data import Folder, load_training_data

@@ -13,12 +13,12 @@ from tf_lenet.arrays import Array, Arrays
 from tf_lenet.checkpoints.record import Row, RunRecord
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.engine.plan import Planner
+from tf_lenet.engine.tower_count import choose_towers
+from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.engines import make_engine
 from tf_lenet.maths import metrics
-from tf_lenet.maths.plan import Planner
-from tf_lenet.maths.state import initial_weights
-from tf_lenet.maths.towers import choose_towers
+from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.runtime import Device
 
 REPORT_EVERY = 100  # Steps, as in the blog, where a run is not counted in epochs.

@@ -1,1 +1,1 @@
-"""Maths that both engines share. Parity cannot check it, so each part has tests of its own."""
+"""Formulas that both engines share. Parity cannot check them, so each has tests of its own."""

@@ -9,7 +9,7 @@ from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture, Stage
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
-from tf_lenet.maths.state import initial_weights
+from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.twin import lecun_layers
 
 # Said outright, because a user's keras.json can change both defaults.

@@ -6,9 +6,9 @@ import tensorflow as tf
 from tf_lenet.arrays import Array
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Optimizer
+from tf_lenet.engine.towers import BatchResult
 from tf_lenet.maths.muon import muon
-from tf_lenet.maths.state import SLOTS, Rule, decayed_weights, peak_rate, update_rules
-from tf_lenet.maths.towers import BatchResult
+from tf_lenet.maths.update_rules import SLOTS, Rule, decayed_weights, peak_rate, update_rules
 
 
 class Muon(keras.Optimizer):

@@ -11,12 +11,12 @@ from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.engine.interface import Engine, Steps
+from tf_lenet.engine.towers import Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
-from tf_lenet.maths.engine import Engine, Steps
-from tf_lenet.maths.state import fresh_slots
-from tf_lenet.maths.towers import Tensors, Training, run_towers
+from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.runtime import Device
-from tf_lenet.v1.fast_blocks import apply_leading_stages
+from tf_lenet.v1.cpu.fast_blocks import apply_leading_stages
 from tf_lenet.v1.graph import ACTIVATIONS, apply_stage
 from tf_lenet.v1.session import new_session, quick_run
 from tf_lenet.v1.updates import apply_updates

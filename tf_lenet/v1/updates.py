@@ -4,9 +4,9 @@ import tensorflow.compat.v1 as tf
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Optimizer
+from tf_lenet.engine.towers import BatchResult
 from tf_lenet.maths.muon import muon
-from tf_lenet.maths.state import SLOTS, decayed_weights, peak_rate, update_rules
-from tf_lenet.maths.towers import BatchResult
+from tf_lenet.maths.update_rules import SLOTS, decayed_weights, peak_rate, update_rules
 
 
 def apply_updates(

@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Stage
-from tf_lenet.v1 import convolutions
+from tf_lenet.v1.cpu import convolutions
 from tf_lenet.v1.graph import ACTIVATIONS, apply_stage, conv_kernel
 
 

@@ -8,7 +8,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.runtime import Device
 
 if TYPE_CHECKING:
-    from tf_lenet.maths.engine import Engine
+    from tf_lenet.engine.interface import Engine
 
 DEFAULT_ENGINE = "v1"
 

@@ -1,13 +1,12 @@
-"""A run's state, as arrays by name: the weights, each one's optimiser slots, and "step"."""
+"""Which rule updates each weight, at what rate, and what the rule remembers between steps."""
 
 from typing import Literal
 
 import numpy as np
 
-from tf_lenet.arrays import Array, Arrays
+from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.layers import Weight
-from tf_lenet.descriptions.recipe import Optimizer, Start, checked_seed
+from tf_lenet.descriptions.recipe import Optimizer
 
 Rule = Literal["adam", "sgd", "momentum", "muon"]
 
@@ -55,20 +54,3 @@ def fresh_slots(architecture: Architecture, optimizer: Optimizer) -> Arrays:
         for weight in architecture.trainable_weights
         for slot in SLOTS[rules[weight.name]]
     }
-
-
-def initial_weights(architecture: Architecture, start: Start, seed: int) -> Arrays:
-    random = np.random.default_rng(checked_seed(seed))
-
-    def draw(weight: Weight) -> Array:
-        distribution, size = start.distribution(weight)
-        if distribution == "constant":
-            return np.full(weight.shape, size)
-        if distribution == "uniform":
-            return random.uniform(-size, size, weight.shape)
-        values = random.standard_normal(weight.shape)
-        while distribution == "truncated_normal" and (far := np.abs(values) > 2).any():
-            values[far] = random.standard_normal(far.sum())
-        return values * size
-
-    return {weight.name: draw(weight).astype(np.float32) for weight in architecture.weights}

@@ -1,28 +1,22 @@
 """One batch, split into towers that run side by side, each on a core of its own."""
 
 import itertools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from tf_lenet.arrays import PIXEL_STEP
-from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.augmentation.applying import distort
 from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.errors import LenetError
-from tf_lenet.maths import augment
 from tf_lenet.maths.losses import summed_loss
-from tf_lenet.runtime import Device, cores
+from tf_lenet.runtime import Device
 
 Tensors = dict[str, tf.Tensor]
 # (images, this tower's share of the plan, a dict for batch norm's new statistics) -> logits
 Forward = Callable[[tf.Tensor, Tensors, Tensors], tf.Tensor]
 
 EXECUTORS = {"cpu": "SINGLE_THREADED_EXECUTOR", "gpu": ""}
-MAX_TOWERS = 8  # Each adds a full set of gradients to be summed.
-MIN_TOWER_EXAMPLES = 4
-CACHED_TOWER_EXAMPLES = 64  # A larger tower outgrows the cache; a core then runs several in turn.
 
 
 class Training(NamedTuple):
@@ -40,24 +34,6 @@ class BatchResult(NamedTuple):
     logits: tf.Tensor
     gradients: Tensors
     statistics: Tensors  # The new values of batch norm's moving means and variances.
-
-
-def choose_towers(
-    recipe: Recipe, architecture: Architecture, device: Device, requested: int | None = None
-) -> int:
-    if architecture.has_batch_norm:  # Any other split would be another model.
-        if requested not in (None, groups := recipe.batch_norm_groups):
-            raise LenetError(f"With batch norm, the towers are the recipe's {groups} groups.")
-        return groups
-    if requested is not None:
-        if not 1 <= requested <= (most := min(MAX_TOWERS, recipe.batch_size)):
-            raise LenetError(f"towers must be between 1 and {most}, not {requested}.")
-        return requested
-    if device == "gpu":
-        return 1
-    at_once = max(1, min(cores(), MAX_TOWERS, recipe.batch_size // MIN_TOWER_EXAMPLES))
-    turns = math.ceil(recipe.batch_size / at_once / CACHED_TOWER_EXAMPLES)
-    return at_once * min(turns, MAX_TOWERS // at_once)
 
 
 def run_towers(
@@ -78,7 +54,7 @@ def run_towers(
     def tower(share: Tensors) -> BatchResult:
         pixels = tf.cast(tf.gather(images, share["rows"]), tf.float32) * PIXEL_STEP
         statistics: Tensors = {}
-        logits = forward(augment.apply(pixels, share), share, statistics)
+        logits = forward(distort(pixels, share), share, statistics)
         one_hot = tf.one_hot(tf.gather(labels, share["rows"]), logits.shape[1])
         loss = summed_loss(recipe.loss, logits, one_hot)
         if recipe.loss.reduction == "mean":

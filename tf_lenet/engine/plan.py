@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.augmentation import choosing, european
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Dropout, Shape
 from tf_lenet.descriptions.recipe import Distortions, Recipe, Schedule
-from tf_lenet.maths import augment, european
 
 # Each use of randomness has a stream of its own.
 SHUFFLING, DROPOUT, DISTORTION, DRAWING, REDRAWN = range(1, 6)
@@ -62,10 +62,10 @@ class Planner:
                 draws = self._coarse((DROPOUT, index), first, count, stage.input_shape)
                 plan[f"keep_{stage.layer.name}"] = draws < round(stage.layer.keep_prob * 2**16)
         if self.distortions != Distortions():
-            draws = self._uniform((DISTORTION,), first, count, (augment.DRAWS,))
-            plan |= augment.choose(self.distortions, draws, self.architecture.input_shape)
+            draws = self._uniform((DISTORTION,), first, count, (choosing.DRAWS,))
+            plan |= choosing.choose(self.distortions, draws, self.architecture.input_shape)
             if self._fill != 0:  # TensorFlow fills with black by itself.
-                plan["background"] = augment.backgrounds(self.images, plan["rows"], self._fill)
+                plan["background"] = choosing.backgrounds(self.images, plan["rows"], self._fill)
         return plan
 
     def batches(self, first: int, count: int) -> Array:

@@ -1,0 +1,30 @@
+"""How many towers a batch is split into; towers.py says what they are."""
+
+import math
+
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.errors import LenetError
+from tf_lenet.runtime import Device, cores
+
+MAX_TOWERS = 8  # Each adds a full set of gradients to be summed.
+MIN_TOWER_EXAMPLES = 4
+CACHED_TOWER_EXAMPLES = 64  # A larger tower outgrows the cache; a core then runs several in turn.
+
+
+def choose_towers(
+    recipe: Recipe, architecture: Architecture, device: Device, requested: int | None = None
+) -> int:
+    if architecture.has_batch_norm:  # Any other split would be another model.
+        if requested not in (None, groups := recipe.batch_norm_groups):
+            raise LenetError(f"With batch norm, the towers are the recipe's {groups} groups.")
+        return groups
+    if requested is not None:
+        if not 1 <= requested <= (most := min(MAX_TOWERS, recipe.batch_size)):
+            raise LenetError(f"towers must be between 1 and {most}, not {requested}.")
+        return requested
+    if device == "gpu":
+        return 1
+    at_once = max(1, min(cores(), MAX_TOWERS, recipe.batch_size // MIN_TOWER_EXAMPLES))
+    turns = math.ceil(recipe.batch_size / at_once / CACHED_TOWER_EXAMPLES)
+    return at_once * min(turns, MAX_TOWERS // at_once)

@@ -1,0 +1,25 @@
+"""The weights that a run starts from."""
+
+import numpy as np
+
+from tf_lenet.arrays import Array, Arrays
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.layers import Weight
+from tf_lenet.descriptions.recipe import Start, checked_seed
+
+
+def initial_weights(architecture: Architecture, start: Start, seed: int) -> Arrays:
+    random = np.random.default_rng(checked_seed(seed))
+
+    def draw(weight: Weight) -> Array:
+        distribution, size = start.distribution(weight)
+        if distribution == "constant":
+            return np.full(weight.shape, size)
+        if distribution == "uniform":
+            return random.uniform(-size, size, weight.shape)
+        values = random.standard_normal(weight.shape)
+        while distribution == "truncated_normal" and (far := np.abs(values) > 2).any():
+            values[far] = random.standard_normal(far.sum())
+        return values * size
+
+    return {weight.name: draw(weight).astype(np.float32) for weight in architecture.weights}
