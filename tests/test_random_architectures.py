@@ -77,9 +77,9 @@ def test_shapes_values_and_gradients_agree(seed):
     (v1, planner), (twin, _) = (started(name, recipe, data=data) for name in ("v1", "keras"))
 
     ours, theirs = v1.activations(data.test_images), twin.activations(data.test_images)
-    for stage in architecture.stages:
-        name = stage.layer.name
-        assert ours[name].shape == theirs[name].shape == (40, *stage.output_shape)
+    for shaped in architecture.shaped_layers:
+        name = shaped.layer.name
+        assert ours[name].shape == theirs[name].shape == (40, *shaped.output_shape)
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5, rtol=1e-5)
     assert sum(np.prod(w.shape) for w in twin.model.trainable_weights) == architecture.parameters
 
@@ -127,7 +127,7 @@ def test_the_fast_blocks_compute_the_plain_graphs_function_and_gradients(seed):
         recipe = msgspec.convert(table | {"start": {"bias": 0.1}}, Recipe)
         shape = (pick.randint(24, 32), pick.randint(24, 32), pick.choice([1, 3]))
         architecture = Architecture.build(recipe.layers, shape, 3)
-        if len(leading_blocks(architecture.stages)) == 2:
+        if len(leading_blocks(architecture.shaped_layers)) == 2:
             break
 
     data = noise_data(architecture)
@@ -152,4 +152,4 @@ def test_the_fast_blocks_compute_the_plain_graphs_function_and_gradients(seed):
 
 
 def test_the_blog_runs_both_of_its_blocks_the_fast_way():
-    assert len(leading_blocks(load_recipe("blog").architecture((28, 28, 1), 10).stages)) == 2
+    assert len(leading_blocks(load_recipe("blog").architecture((28, 28, 1), 10).shaped_layers)) == 2

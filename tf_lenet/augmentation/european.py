@@ -82,8 +82,10 @@ def _close_top(threes: _Digits) -> Array:
 def _centred(ink: Array) -> Array:
     """With the centre of mass in the middle again, to the nearest pixel, as MNIST has it."""
     for axis in 1, 2:
-        profile, places = ink.sum(axis=3 - axis), np.arange(ink.shape[axis])
-        excess = np.round(profile @ places / profile.sum(axis=1) - len(places) / 2).astype(int)
-        sources = (places + excess[:, None]) % len(places)
+        profile, positions = ink.sum(axis=3 - axis), np.arange(ink.shape[axis])
+        excess = np.round(profile @ positions / profile.sum(axis=1) - len(positions) / 2).astype(
+            int
+        )
+        sources = (positions + excess[:, None]) % len(positions)
         ink = np.take_along_axis(ink, np.expand_dims(sources, 3 - axis), axis)
     return ink

@@ -33,7 +33,7 @@ def named_by_state(folder: Path) -> Path | None:
     if not (entry := _state_entry(folder / STATE_FILE)):
         return None
     named = PureWindowsPath(os.fsdecode(codecs.escape_decode(entry)[0]))  # Reads / and \.
-    places = [folder / named.name]
+    candidates = [folder / named.name]
     if not named.anchor and ".." not in named.parts:
-        places.append(folder.joinpath(*named.parts))
-    return next(filter(is_checkpoint, places), None)
+        candidates.append(folder.joinpath(*named.parts))
+    return next(filter(is_checkpoint, candidates), None)

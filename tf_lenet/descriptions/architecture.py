@@ -16,8 +16,8 @@ MAX_ACTIVATIONS = 500_000_000  # In one batch: 2 GB of floats, and as much again
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A layer in its place."""
+class ShapedLayer:
+    """A layer of one network, with the shapes that its position there gives it and its weights."""
 
     layer: Layer
     input_shape: Shape
@@ -35,7 +35,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Architecture:
-    stages: tuple[Stage, ...]
+    shaped_layers: tuple[ShapedLayer, ...]
 
     @classmethod
     def build(cls, layers: Sequence[Layer], input_shape: Shape, classes: int) -> Self:
@@ -47,10 +47,10 @@ class Architecture:
                 "input_shape must be (height, width, channels), and those and classes at least 1;"
                 f" not {input_shape} and {classes}."
             )
-        stages: list[Stage] = []
+        shaped_layers: list[ShapedLayer] = []
         shape: Shape = tuple(input_shape)
         for layer in layers:
-            if any(stage.layer.name == layer.name for stage in stages):
+            if any(shaped.layer.name == layer.name for shaped in shaped_layers):
                 raise LenetError(f"Two layers are named {layer.name}; rename one.")
             if isinstance(layer, Dense) and layer.units == "classes":
                 layer = replace(layer, units=classes)
@@ -58,26 +58,28 @@ class Architecture:
                 output_shape = layer.output_shape(shape)
             except LenetError as error:
                 raise LenetError(f"Layer {layer.name}: {error}.") from None
-            stages.append(Stage(layer, shape, output_shape, tuple(layer.weights(shape))))
+            shaped_layers.append(
+                ShapedLayer(layer, shape, output_shape, tuple(layer.weights(shape)))
+            )
             shape = output_shape
         if shape != (classes,):
             raise LenetError(
                 f"The last layer, {layers[-1].name}, gives {show_shape(shape)} values, but the data"
                 f' has {classes} classes. End with a dense layer of units = "classes".'
             )
-        architecture = cls(tuple(stages))
+        architecture = cls(tuple(shaped_layers))
         architecture.check_size(batch_size=1)
         return architecture
 
     def check_size(self, batch_size: int) -> None:
         if self.parameters > MAX_PARAMETERS:
-            largest = max(self.stages, key=lambda stage: stage.parameters)
+            largest = max(self.shaped_layers, key=lambda shaped: shaped.parameters)
             raise LenetError(
                 f"The network has {self.parameters:,} parameters, most in {largest.layer.name};"
                 f" the limit is {MAX_PARAMETERS:,}."
             )
         if self.activations * batch_size > MAX_ACTIVATIONS:
-            largest = max(self.stages, key=lambda stage: math.prod(stage.output_shape))
+            largest = max(self.shaped_layers, key=lambda shaped: math.prod(shaped.output_shape))
             raise LenetError(
                 f"A batch of {batch_size:,} needs {self.activations * batch_size:,} activations,"
                 f" most in {largest.layer.name}; the limit is {MAX_ACTIVATIONS:,}."
@@ -86,19 +88,19 @@ class Architecture:
 
     @property
     def layers(self) -> tuple[Layer, ...]:
-        return tuple(stage.layer for stage in self.stages)
+        return tuple(shaped.layer for shaped in self.shaped_layers)
 
     @property
     def input_shape(self) -> Shape:
-        return self.stages[0].input_shape
+        return self.shaped_layers[0].input_shape
 
     @property
     def classes(self) -> int:
-        return self.stages[-1].output_shape[0]
+        return self.shaped_layers[-1].output_shape[0]
 
     @property
     def weights(self) -> list[Weight]:
-        return [weight for stage in self.stages for weight in stage.weights]
+        return [weight for shaped in self.shaped_layers for weight in shaped.weights]
 
     @property
     def trainable_weights(self) -> list[Weight]:
@@ -106,16 +108,16 @@ class Architecture:
 
     @property
     def parameters(self) -> int:
-        return sum(stage.parameters for stage in self.stages)
+        return sum(shaped.parameters for shaped in self.shaped_layers)
 
     @property
     def multiply_adds(self) -> int:
-        return sum(stage.multiply_adds for stage in self.stages)
+        return sum(shaped.multiply_adds for shaped in self.shaped_layers)
 
     @property
     def activations(self) -> int:
         """The values that one example produces, over all layers."""
-        return sum(math.prod(stage.output_shape) for stage in self.stages)
+        return sum(math.prod(shaped.output_shape) for shaped in self.shaped_layers)
 
     @property
     def has_batch_norm(self) -> bool:

@@ -12,6 +12,8 @@ Count = Annotated[int, Meta(ge=1)]
 # One number for a square, or (height, width). As tuple[Count, Count], it would crash msgspec 0.23.
 Pair = Count | Annotated[tuple[Count, ...], Meta(min_length=2, max_length=2)]
 Real = Annotated[float, Meta(ge=-1e30, le=1e30)]  # The bounds keep out nan and inf.
+Part = Literal["kernel", "bias", "scale", "shift", "mean", "variance"]  # Of a layer's weights.
+NORM_PARTS: tuple[Part, ...] = ("scale", "shift", "mean", "variance")
 Padding = Literal["same", "valid"]
 # None of these ever decreases, so max pooling may run before them; v1/fast_blocks.py relies on it.
 ActivationName = Literal[
@@ -54,8 +56,8 @@ def _units(shape: Shape) -> int:
     return shape[0]
 
 
-def _slide(shape: Shape, window: Pair, stride: Pair, padding: Padding) -> Shape:
-    """How many places a window takes, down and across, by TensorFlow's padding rules."""
+def _output_sides(shape: Shape, window: Pair, stride: Pair, padding: Padding) -> Shape:
+    """The output's height and width: how often a sliding window fits, by TensorFlow's rules."""
     sides = _maps(shape)[:2]
     if any(size > side for size, side in zip(pair(window), sides, strict=True)):
         raise LenetError(
@@ -76,6 +78,11 @@ class BaseLayer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, t
     @property
     def type(self) -> str:
         return str(self.__struct_config__.tag)
+
+    def weight_name(self, part: Part) -> str:
+        """As the blog names them, w_conv1 and b_conv1; batch norm's are scale_norm1 and so on."""
+        prefix = {"kernel": "w", "bias": "b"}.get(part, part)
+        return f"{prefix}_{self.name}"
 
     def output_shape(self, shape: Shape) -> Shape:
         return shape
@@ -119,7 +126,7 @@ class Conv(BaseLayer, frozen=True, kw_only=True, tag="conv"):
     connections: tuple[tuple[Annotated[int, Meta(ge=0)], ...], ...] = ()
 
     def output_shape(self, shape: Shape) -> Shape:
-        places = _slide(shape, self.kernel, self.stride, self.padding)
+        sides = _output_sides(shape, self.kernel, self.stride, self.padding)
         if self.connections and len(self.connections) != self.filters:
             raise LenetError(f"`connections` needs a list for each of its {self.filters} filters")
         for maps in self.connections:
@@ -127,15 +134,17 @@ class Conv(BaseLayer, frozen=True, kw_only=True, tag="conv"):
                 raise LenetError(
                     f"`connections` has {list(maps)}; list distinct maps from 0 to {shape[2] - 1}"
                 )
-        return (*places, self.filters)
+        return (*sides, self.filters)
 
     def weights(self, shape: Shape) -> list[Weight]:
         # A sparse layer stores one kernel for each connection, and nothing for the absent ones.
         links = (sum(map(len, self.connections)),) if self.connections else (shape[2], self.filters)
         size = (*pair(self.kernel), *links)
         entries = math.prod(size)
-        kernel = Weight(f"w_{self.name}", size, "conv", entries / self.filters, entries / shape[2])
-        return [kernel, Weight(f"b_{self.name}", (self.filters,), "bias")][: 1 + self.bias]
+        kernel = Weight(
+            self.weight_name("kernel"), size, "conv", entries / self.filters, entries / shape[2]
+        )
+        return [kernel, Weight(self.weight_name("bias"), (self.filters,), "bias")][: 1 + self.bias]
 
 
 class Pool(BaseLayer, frozen=True, kw_only=True):
@@ -148,7 +157,7 @@ class Pool(BaseLayer, frozen=True, kw_only=True):
         return pair(self.stride or self.size)
 
     def output_shape(self, shape: Shape) -> Shape:
-        return (*_slide(shape, self.size, self.step, self.padding), shape[2])
+        return (*_output_sides(shape, self.size, self.step, self.padding), shape[2])
 
 
 class MaxPool(Pool, frozen=True, kw_only=True, tag="max_pool"):
@@ -164,8 +173,8 @@ class Subsample(Pool, frozen=True, kw_only=True, tag="subsample"):
 
     def weights(self, shape: Shape) -> list[Weight]:
         return [
-            Weight(f"w_{self.name}", shape[2:], "conv", math.prod(pair(self.size)), 1),
-            Weight(f"b_{self.name}", shape[2:], "bias"),
+            Weight(self.weight_name("kernel"), shape[2:], "conv", math.prod(pair(self.size)), 1),
+            Weight(self.weight_name("bias"), shape[2:], "bias"),
         ]
 
 
@@ -175,7 +184,7 @@ class BatchNorm(BaseLayer, frozen=True, kw_only=True, tag="batch_norm"):
 
     def weights(self, shape: Shape) -> list[Weight]:
         return [
-            Weight(f"{role}_{self.name}", shape[-1:], role)
+            Weight(self.weight_name(role), shape[-1:], role)
             for role in ("scale", "shift", "mean", "variance")
         ]
 
@@ -205,8 +214,8 @@ class Dense(BaseLayer, frozen=True, kw_only=True, tag="dense"):
 
     def weights(self, shape: Shape) -> list[Weight]:
         inputs, units = shape[0], int(self.units)
-        kernel = Weight(f"w_{self.name}", (inputs, units), "dense", inputs, units)
-        return [kernel, Weight(f"b_{self.name}", (units,), "bias")][: 1 + self.bias]
+        kernel = Weight(self.weight_name("kernel"), (inputs, units), "dense", inputs, units)
+        return [kernel, Weight(self.weight_name("bias"), (units,), "bias")][: 1 + self.bias]
 
 
 class Dropout(BaseLayer, frozen=True, kw_only=True, tag="dropout"):

@@ -26,7 +26,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Start(Settings, frozen=True, kw_only=True):
+class Initialisation(Settings, frozen=True, kw_only=True):
     """How the weights begin."""
 
     conv: Initializer = "he_normal"
@@ -116,7 +116,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     steps: Annotated[int, Meta(ge=1, le=10**8)] | None = None
     epochs: Annotated[int, Meta(ge=1, le=10**5)] | None = None
     batch_norm_groups: Annotated[int, Meta(ge=1, le=16)] = 2
-    start: Start = Start()
+    start: Initialisation = Initialisation()
     loss: Loss = Loss()
     optimizer: Optimizer = Optimizer()
     schedule: Schedule = Schedule()

@@ -57,10 +57,10 @@ class Planner:
             rows = plan["rows"]
             redrawn = self._uniform((REDRAWN,), first, count, ()) < self._redraw_chances[rows]
             plan["rows"] = np.where(redrawn, self._redrawn_rows[rows], rows)
-        for index, stage in enumerate(self.architecture.stages):
-            if isinstance(stage.layer, Dropout) and stage.layer.keep_prob < 1:
-                draws = self._coarse((DROPOUT, index), first, count, stage.input_shape)
-                plan[f"keep_{stage.layer.name}"] = draws < round(stage.layer.keep_prob * 2**16)
+        for index, shaped in enumerate(self.architecture.shaped_layers):
+            if isinstance(shaped.layer, Dropout) and shaped.layer.keep_prob < 1:
+                draws = self._coarse((DROPOUT, index), first, count, shaped.input_shape)
+                plan[f"keep_{shaped.layer.name}"] = draws < round(shaped.layer.keep_prob * 2**16)
         if self.distortions != Distortions():
             draws = self._uniform((DISTORTION,), first, count, (choosing.DRAWS,))
             plan |= choosing.choose(self.distortions, draws, self.architecture.input_shape)

@@ -3,8 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
-
 from tf_lenet.arrays import as_floats
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.layers import Conv
@@ -13,7 +11,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.jobs.model import Model
 from tf_lenet.jobs.predict import Reading, network_inputs
 from tf_lenet.maths import metrics
-from tf_lenet.maths.lecun import wiring
+from tf_lenet.maths.lecun import full_kernel
 from tf_lenet.pictures.files import read_picture
 from tf_lenet.plots import insides, results, training
 
@@ -45,12 +43,10 @@ def plot(model: Model, data: Dataset | None, image: Path | None) -> Files:
         log.info("There is no confusion matrix and there are no mistakes without a data set.")
 
     kernels = {}
-    for stage in model.architecture.stages:
-        if isinstance(layer := stage.layer, Conv):
-            kernel = model.weights[f"w_{layer.name}"]
-            if layer.connections:
-                kernel = np.tensordot(kernel, wiring(layer.connections, stage.input_shape[2]), 1)
-            kernels[layer.name] = kernel
+    for shaped in model.architecture.shaped_layers:
+        if isinstance(layer := shaped.layer, Conv):
+            stored = model.weights[layer.weight_name("kernel")]
+            kernels[layer.name] = full_kernel(stored, layer.connections, shaped.input_shape[2])
     if kernels:
         pictures["filters.png"] = insides.filters(kernels)
     if shown is not None:

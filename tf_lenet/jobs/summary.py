@@ -37,17 +37,17 @@ def summarise(architecture: Architecture) -> dict[str, Any]:
     """Multiply-adds and output sizes are for one example."""
     layers: list[dict[str, Any]] = [
         {
-            "name": stage.layer.name,
-            "type": stage.layer.type,
-            "activation": stage.layer.activation,
-            "input_shape": stage.input_shape,
-            "output_shape": stage.output_shape,
-            "parameters": stage.parameters,
-            "multiply_adds": stage.multiply_adds,
-            "weight_bytes": FLOAT_BYTES * sum(math.prod(w.shape) for w in stage.weights),
-            "output_bytes": FLOAT_BYTES * math.prod(stage.output_shape),
+            "name": shaped.layer.name,
+            "type": shaped.layer.type,
+            "activation": shaped.layer.activation,
+            "input_shape": shaped.input_shape,
+            "output_shape": shaped.output_shape,
+            "parameters": shaped.parameters,
+            "multiply_adds": shaped.multiply_adds,
+            "weight_bytes": FLOAT_BYTES * sum(math.prod(w.shape) for w in shaped.weights),
+            "output_bytes": FLOAT_BYTES * math.prod(shaped.output_shape),
         }
-        for stage in architecture.stages
+        for shaped in architecture.shaped_layers
     ]
     totals = ("parameters", "multiply_adds", "weight_bytes", "output_bytes")
     return {key: sum(layer[key] for layer in layers) for key in totals} | {"layers": layers}

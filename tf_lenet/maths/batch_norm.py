@@ -16,6 +16,7 @@ def normalise_group(
     y, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(maps, scale, shift, epsilon=layer.epsilon)
     count = math.prod(x.shape[:-1])
     variance = unbiased * ((count - 1) / count)  # Keras's layer keeps the biased one.
-    for role, moving, now in ("mean", moving_mean, mean), ("variance", moving_variance, variance):
-        statistics[f"{role}_{layer.name}"] = layer.momentum * moving + (1 - layer.momentum) * now
+    keep = layer.momentum
+    statistics[layer.weight_name("mean")] = keep * moving_mean + (1 - keep) * mean
+    statistics[layer.weight_name("variance")] = keep * moving_variance + (1 - keep) * variance
     return y if x.shape.rank == 4 else tf.reshape(y, x.shape)

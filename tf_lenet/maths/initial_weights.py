@@ -5,10 +5,10 @@ import numpy as np
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Weight
-from tf_lenet.descriptions.recipe import Start, checked_seed
+from tf_lenet.descriptions.recipe import Initialisation, checked_seed
 
 
-def initial_weights(architecture: Architecture, start: Start, seed: int) -> Arrays:
+def initial_weights(architecture: Architecture, start: Initialisation, seed: int) -> Arrays:
     random = np.random.default_rng(checked_seed(seed))
 
     def draw(weight: Weight) -> Array:

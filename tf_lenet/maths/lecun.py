@@ -1,6 +1,7 @@
 """The fixed tables of the 1998 network: its digit bitmaps and its sparse connections."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +29,22 @@ def digit_bitmaps() -> Array:
     return np.where(ink, 1, -1).transpose(1, 0, 2).reshape(10, 84).astype(np.float32)
 
 
-def wiring(connections: Sequence[Sequence[int]], input_maps: int) -> Array:
-    """[connections, input maps, filters]: a 1 where each stored kernel belongs in the full one."""
+def full_kernel(
+    stored: Any,
+    connections: Sequence[Sequence[int]],
+    input_maps: int,
+    tensordot: Callable[..., Any] = np.tensordot,
+) -> Any:
+    """A convolution's kernel as [height, width, input maps, filters].
+
+    A sparse layer stores only [height, width, connections]. Multiplying by a table of 0 and 1 puts
+    each of those in its slot, leaves zeros elsewhere, and lets gradients flow back. `tensordot` is
+    that of the library whose array `stored` is.
+    """
+    if not connections:
+        return stored
     links = [(source, target) for target, sources in enumerate(connections) for source in sources]
     table = np.zeros((len(links), input_maps, len(connections)), np.float32)
     for index, (source, target) in enumerate(links):
         table[index, source, target] = 1
-    return table
+    return tensordot(stored, table, axes=1)

@@ -17,7 +17,7 @@ def softmax(logits: Array) -> Array:
     return np.exp(log_softmax(logits)).astype(np.float32)
 
 
-def places(logits: Array, labels: Array) -> Array:
+def label_ranks(logits: Array, labels: Array) -> Array:
     """Where the right class comes among each example's logits, from 0. Ties go as in argmax."""
     right = np.take_along_axis(logits, labels[:, None], axis=1)
     earlier = np.arange(logits.shape[1]) < labels[:, None]
@@ -26,11 +26,11 @@ def places(logits: Array, labels: Array) -> Array:
 
 def score(logits: Array, labels: Array) -> dict[str, float]:
     """The mean cross-entropy, and the shares of top-1 and top-5 answers."""
-    place = places(logits, labels)
+    rank = label_ranks(logits, labels)
     return {
         "loss": float(-log_softmax(logits)[np.arange(len(labels)), labels].mean()),
-        "accuracy": float(np.mean(place == 0)),
-        "top5_accuracy": float(np.mean(place < 5)),
+        "accuracy": float(np.mean(rank == 0)),
+        "top5_accuracy": float(np.mean(rank < 5)),
     }
 
 

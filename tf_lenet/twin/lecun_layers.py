@@ -8,7 +8,7 @@ import keras
 from keras import KerasTensor, ops
 
 from tf_lenet.descriptions.layers import Shape
-from tf_lenet.maths.lecun import digit_bitmaps, wiring
+from tf_lenet.maths.lecun import digit_bitmaps, full_kernel
 
 registered = keras.saving.register_keras_serializable(package="tf_lenet")
 
@@ -27,14 +27,15 @@ class SparseConv2D(keras.layers.Conv2D):
         self.connections = [list(sources) for sources in connections]
 
     def build(self, input_shape: Shape) -> None:
-        self.wiring = wiring(self.connections, input_shape[-1])
-        self.links = self.add_weight((*self.kernel_size, len(self.wiring)), self.kernel_initializer)
+        self.input_maps = input_shape[-1]
+        links = sum(map(len, self.connections))
+        self.links = self.add_weight((*self.kernel_size, links), self.kernel_initializer)
         if self.use_bias:
             self.bias = self.add_weight((self.filters,), self.bias_initializer)
 
     @property
     def kernel(self) -> KerasTensor:
-        return ops.tensordot(self.links, self.wiring, axes=1)
+        return full_kernel(self.links, self.connections, self.input_maps, ops.tensordot)
 
     # Conv2D's own versions expect its own kernel variable.
     save_own_variables = keras.Layer.save_own_variables

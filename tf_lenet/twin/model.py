@@ -7,7 +7,7 @@ import keras
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions import layers
-from tf_lenet.descriptions.architecture import Architecture, Stage
+from tf_lenet.descriptions.architecture import Architecture, ShapedLayer
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
 from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.twin import lecun_layers
@@ -33,17 +33,17 @@ def build_twin(
 def build_model(architecture: Architecture, weights: Arrays) -> keras.Sequential:
     # A hyphen cannot occur in a recipe's layer names, so these names never clash with them.
     chain = [keras.Input(architecture.input_shape, name="input-images", **FLOAT32)]
-    for stage in architecture.stages:
-        chain += keras_layers(stage)
+    for shaped in architecture.shaped_layers:
+        chain += keras_layers(shaped)
     chain.append(keras.layers.Activation("softmax", name="output-probabilities", **FLOAT32))
     model = keras.Sequential(chain, name="LeNet-5")
     model.set_weights([weights[weight.name] for weight in architecture.weights])
     return model
 
 
-def keras_layers(stage: Stage) -> list[keras.Layer]:
-    """The stage's layer, and its activation if the layer cannot hold one itself."""
-    layer = stage.layer
+def keras_layers(shaped: ShapedLayer) -> list[keras.Layer]:
+    """The layer, and its activation if the layer cannot hold one itself."""
+    layer = shaped.layer
     activation: Any = {"none": None, "scaled_tanh": lecun_layers.scaled_tanh}.get(
         layer.activation, layer.activation
     )
@@ -74,7 +74,7 @@ def keras_layers(stage: Stage) -> list[keras.Layer]:
         case layers.LeakyRelu():
             made = keras.layers.LeakyReLU(layer.slope, **common)
         case layers.Pad():
-            margins = layer.margins(stage.input_shape)
+            margins = layer.margins(shaped.input_shape)
             made = keras.layers.ZeroPadding2D(margins, **common, **CHANNELS_LAST)
         case layers.Rescale():
             made = keras.layers.Rescaling(layer.scale, layer.offset, **common)

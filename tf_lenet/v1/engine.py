@@ -16,8 +16,8 @@ from tf_lenet.engine.towers import Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.runtime import Device
-from tf_lenet.v1.cpu.fast_blocks import apply_leading_stages
-from tf_lenet.v1.graph import ACTIVATIONS, apply_stage
+from tf_lenet.v1.cpu.fast_blocks import apply_leading_layers
+from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 from tf_lenet.v1.session import new_session, quick_run
 from tf_lenet.v1.updates import apply_updates
 
@@ -87,18 +87,18 @@ class V1Engine(Engine):
         self, x: tf.Tensor, plan: Tensors | None = None, statistics: Tensors | None = None
     ) -> tf.Tensor:
         """The logits: for a training step if given its plan, else for scoring."""
-        stages = self.architecture.stages
+        shaped_layers = self.architecture.shaped_layers
         if self.device == "cpu":
-            x, stages = apply_leading_stages(stages, x, self._weights)
-        for stage in stages:
-            layer = stage.layer
+            x, shaped_layers = apply_leading_layers(shaped_layers, x, self._weights)
+        for shaped in shaped_layers:
+            layer = shaped.layer
             if isinstance(layer, layers.Dropout) and plan is not None and layer.keep_prob < 1:
                 x *= tf.cast(plan[f"keep_{layer.name}"], tf.float32) * (1 / layer.keep_prob)
             if isinstance(layer, layers.BatchNorm) and statistics is not None:
-                own = [self._weights[weight.name] for weight in stage.weights]
+                own = [self._weights[weight.name] for weight in shaped.weights]
                 x = ACTIVATIONS[layer.activation](normalise_group(layer, x, own, statistics))
             else:
-                x = apply_stage(stage, x, self._weights)
+                x = apply_layer(shaped, x, self._weights)
         return x
 
     @functools.cached_property
@@ -111,8 +111,8 @@ class V1Engine(Engine):
     def _layer_outputs(self) -> Tensors:
         x, outputs = self._images, {}
         with self.graph.as_default():
-            for stage in self.architecture.stages:
-                x = outputs[stage.layer.name] = apply_stage(stage, x, self._weights)
+            for shaped in self.architecture.shaped_layers:
+                x = outputs[shaped.layer.name] = apply_layer(shaped, x, self._weights)
         return outputs
 
     def _scorer(self) -> Callable[[Array], Array]:

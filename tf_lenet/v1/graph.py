@@ -11,11 +11,11 @@ import tensorflow.compat.v1 as tf
 
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.descriptions import layers
-from tf_lenet.descriptions.architecture import Architecture, Stage
+from tf_lenet.descriptions.architecture import Architecture, ShapedLayer
 from tf_lenet.descriptions.layers import Shape, Weight, pair
-from tf_lenet.descriptions.recipe import Recipe, Start
+from tf_lenet.descriptions.recipe import Initialisation, Recipe
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
-from tf_lenet.maths.lecun import digit_bitmaps, wiring
+from tf_lenet.maths.lecun import digit_bitmaps, full_kernel
 from tf_lenet.maths.losses import summed_loss
 
 ACTIVATIONS: dict[layers.ActivationName, Callable[[tf.Tensor], tf.Tensor]] = {
@@ -47,10 +47,10 @@ class LeNetGraph(tf.Graph):
             self.weights = {w.name: weight_variable(w, recipe.start) for w in architecture.weights}
 
             h = tf.reshape(self.x, [-1, *shape])
-            for stage in architecture.stages:
-                if isinstance(stage.layer, layers.Dropout):
+            for shaped in architecture.shaped_layers:
+                if isinstance(shaped.layer, layers.Dropout):
                     h = tf.nn.dropout(h, rate=1 - self.keep_prob)
-                h = apply_stage(stage, h, self.weights)
+                h = apply_layer(shaped, h, self.weights)
             self.logits = tf.identity(h, name="logits")
             self.probabilities = tf.nn.softmax(self.logits, name="probabilities")
 
@@ -75,7 +75,7 @@ def build_graph(
     return LeNetGraph(recipe, recipe.architecture(input_shape, classes))
 
 
-def weight_variable(weight: Weight, start: Start) -> tf.Variable:
+def weight_variable(weight: Weight, start: Initialisation) -> tf.Variable:
     distribution, size = start.distribution(weight)
     match distribution:
         case "truncated_normal":
@@ -90,20 +90,21 @@ def weight_variable(weight: Weight, start: Start) -> tf.Variable:
     return tf.Variable(initial, trainable=weight.trainable, use_resource=False)
 
 
-def apply_stage(stage: Stage, x: tf.Tensor, weights: dict[str, tf.Tensor]) -> tf.Tensor:
+def apply_layer(shaped: ShapedLayer, x: tf.Tensor, weights: dict[str, tf.Tensor]) -> tf.Tensor:
     """One layer and its activation, as they act outside training."""
-    own = [weights[weight.name] for weight in stage.weights]
-    match layer := stage.layer:
+    own = [weights[weight.name] for weight in shaped.weights]
+    match layer := shaped.layer:
         case layers.Conv():
             strides = [1, *pair(layer.stride), 1]
-            x = tf.nn.conv2d(x, conv_kernel(layer, stage, own[0]), strides, layer.padding.upper())
+            kernel = full_kernel(own[0], layer.connections, shaped.input_shape[2], tf.tensordot)
+            x = tf.nn.conv2d(x, kernel, strides, layer.padding.upper())
             x = tf.nn.bias_add(x, own[1]) if layer.bias else x
         case layers.MaxPool():
             x = tf.nn.max_pool2d(x, pair(layer.size), layer.step, layer.padding.upper())
         case layers.AveragePool():
             x = tf.nn.avg_pool2d(x, pair(layer.size), layer.step, layer.padding.upper())
         case layers.Flatten():
-            x = tf.reshape(x, [-1, *stage.output_shape])
+            x = tf.reshape(x, [-1, *shaped.output_shape])
         case layers.Dense():
             x = tf.matmul(x, own[0])
             x = tf.nn.bias_add(x, own[1]) if layer.bias else x
@@ -112,7 +113,7 @@ def apply_stage(stage: Stage, x: tf.Tensor, weights: dict[str, tf.Tensor]) -> tf
         case layers.LeakyRelu():
             x = tf.nn.leaky_relu(x, layer.slope)
         case layers.Pad():
-            x = tf.pad(x, [(0, 0), *layer.margins(stage.input_shape), (0, 0)])
+            x = tf.pad(x, [(0, 0), *layer.margins(shaped.input_shape), (0, 0)])
         case layers.Rescale():
             x = x * layer.scale + layer.offset
         case layers.BatchNorm():
@@ -126,13 +127,6 @@ def apply_stage(stage: Stage, x: tf.Tensor, weights: dict[str, tf.Tensor]) -> tf
         case _:
             assert_never(layer)
     return ACTIVATIONS[layer.activation](x)
-
-
-def conv_kernel(layer: layers.Conv, stage: Stage, stored: tf.Tensor) -> tf.Tensor:
-    """[height, width, input maps, filters], with zeros where a sparse layer has no connection."""
-    if not layer.connections:
-        return stored
-    return tf.tensordot(stored, wiring(layer.connections, stage.input_shape[2]), axes=1)
 
 
 def stock_optimizer(recipe: Recipe) -> tf.train.Optimizer | None:

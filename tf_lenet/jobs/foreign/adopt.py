@@ -106,8 +106,8 @@ def _from_shapes(
 
 def _without_preparation(network: Architecture) -> Architecture:
     """Without a recipe's own padding and scaling, where those were done outside the graph."""
-    first = next(s for s in network.stages if not isinstance(s.layer, Pad | Rescale))
-    return Architecture(network.stages[network.stages.index(first) :])
+    first = next(s for s in network.shaped_layers if not isinstance(s.layer, Pad | Rescale))
+    return Architecture(network.shaped_layers[network.shaped_layers.index(first) :])
 
 
 @contextlib.contextmanager

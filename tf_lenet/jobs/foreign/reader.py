@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.layers import Layer, Shape
+from tf_lenet.descriptions.layers import NORM_PARTS, Layer, Part, Shape
 from tf_lenet.errors import LenetError
 from tf_lenet.jobs.foreign.chains import ADDS, Link
 from tf_lenet.jobs.foreign.running import OriginalNetwork
@@ -84,12 +84,12 @@ class _Reader:
                 *kernel, _, filters = operands[0].shape
                 settings = {"filters": filters, "kernel": kernel, "stride": strides}
                 self._add(
-                    "conv", "conv", {"w": operands[0]}, **settings, padding=padding, bias=False
+                    "conv", "conv", {"kernel": operands[0]}, **settings, padding=padding, bias=False
                 )
             case "MatMul" if not attr["transpose_a"].b:
                 self.flatten()
                 matrix = operands[0].T if attr["transpose_b"].b else operands[0]
-                self._add("fc", "dense", {"w": matrix}, units=matrix.shape[1], bias=False)
+                self._add("fc", "dense", {"kernel": matrix}, units=matrix.shape[1], bias=False)
             case "MaxPool" | "AvgPool":
                 kind = "max_pool" if link.op == "MaxPool" else "average_pool"
                 size = attr["ksize"].list.i[1:3]
@@ -97,7 +97,7 @@ class _Reader:
             case "Mean" if sorted(operands[0].ravel() % 4) == [1, 2]:  # Global average pooling.
                 self._add("pool", "average_pool", size=self.values[link.source].shape[1:3])
             case op if op in FUSED_NORMS and "is_training" in attr and not attr["is_training"].b:
-                arrays = dict(zip(("scale", "shift", "mean", "variance"), operands, strict=True))
+                arrays = dict(zip(NORM_PARTS, operands, strict=True))
                 epsilon = attr["epsilon"].f or 1e-4
                 # Only their sum is used, so the variance can make up for a larger epsilon.
                 arrays["variance"] = arrays["variance"] - max(MIN_EPSILON - epsilon, 0)
@@ -128,15 +128,17 @@ class _Reader:
         if not any(isinstance(layer, layers.Flatten) for layer in self.layers):
             self.layers.append(layers.Flatten(name="flatten"))
 
-    def _add(self, stem: str, kind: str, arrays: Arrays | None = None, **settings: Any) -> None:
+    def _add(
+        self, stem: str, kind: str, arrays: dict[Part, Array] | None = None, **settings: Any
+    ) -> None:
         self._counts[stem] += 1
         name = f"{stem}{self._counts[stem]}"
         try:
             self.layers.append(msgspec.convert({"name": name, "type": kind, **settings}, Layer))
         except msgspec.ValidationError as error:
             raise LenetError(f"its {kind} layer has a setting that we lack ({error})") from None
-        for role, array in (arrays or {}).items():
-            self.weights[f"{role}_{name}"] = array.astype(np.float32)
+        for part, array in (arrays or {}).items():
+            self.weights[self.layers[-1].weight_name(part)] = array.astype(np.float32)
 
     def _activate(self, activation: layers.ActivationName) -> None:
         if self.layers and self.layers[-1].activation == "none":
@@ -157,7 +159,7 @@ class _Reader:
             and (last.bias, last.activation) == (False, "none")
         ):
             self.layers[-1] = replace(last, bias=True)
-            self.weights[f"b_{last.name}"] = operand.ravel().astype(np.float32)
+            self.weights[last.weight_name("bias")] = operand.ravel().astype(np.float32)
             return
         if not (per_channel or operand.size == 1) or (link.op in ("RealDiv", "Div") and not first):
             raise _lacking(link)
@@ -172,7 +174,7 @@ class _Reader:
         if operand.size == 1:
             self._add("rescale", "rescale", scale=scale.item(), offset=offset.item())
         else:  # A scale and a shift for each channel is a batch norm that has nothing to normalise.
-            arrays = {"scale": scale, "shift": offset, "mean": zero, "variance": one / 2}
+            arrays = dict(zip(NORM_PARTS, (scale, offset, zero, one / 2), strict=True))
             self._add("norm", "batch_norm", arrays, epsilon=0.5)
 
 

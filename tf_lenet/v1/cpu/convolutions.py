@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.arrays import Array
-from tf_lenet.descriptions.architecture import Stage
+from tf_lenet.descriptions.architecture import ShapedLayer
 from tf_lenet.descriptions.layers import Conv, pair
 
 MAX_PATCH = 128  # Values. Copying larger patches costs more than the plain convolution.
@@ -32,10 +32,10 @@ class Axis(NamedTuple):
         return self.outputs + self.taps - 1 - self.margin
 
     def waves(self, frequencies: Array) -> tuple[Array, Array, Array]:
-        """Fourier matrices [frequencies, places] for the inputs, the taps and the outputs."""
+        """Fourier matrices [frequencies, positions] for the inputs, the taps and the outputs."""
 
-        def at(places: Array) -> Array:
-            return np.exp(2j * np.pi * np.outer(frequencies, places) / self.period)
+        def at(positions: Array) -> Array:
+            return np.exp(2j * np.pi * np.outer(frequencies, positions) / self.period)
 
         return (
             at(-np.arange(self.inputs)),
@@ -51,9 +51,9 @@ class Geometry(NamedTuple):
     filters: int
 
     @classmethod
-    def of(cls, conv: Conv, stage: Stage) -> Self:
-        rows, columns = map(Axis, stage.input_shape, pair(conv.kernel), stage.output_shape)
-        return cls(rows, columns, stage.input_shape[2], conv.filters)
+    def of(cls, conv: Conv, shaped: ShapedLayer) -> Self:
+        rows, columns = map(Axis, shaped.input_shape, pair(conv.kernel), shaped.output_shape)
+        return cls(rows, columns, shaped.input_shape[2], conv.filters)
 
 
 def patches_gain(geometry: Geometry) -> bool:

@@ -12,62 +12,65 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.descriptions import layers
-from tf_lenet.descriptions.architecture import Stage
+from tf_lenet.descriptions.architecture import ShapedLayer
+from tf_lenet.maths.lecun import full_kernel
 from tf_lenet.v1.cpu import convolutions
-from tf_lenet.v1.graph import ACTIVATIONS, apply_stage, conv_kernel
+from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 
 
 class Block(NamedTuple):
     """A convolution of stride 1, and the 2x2 pooling after it."""
 
     conv: layers.Conv
-    conv_stage: Stage
-    pool_stage: Stage
+    shaped_conv: ShapedLayer
+    shaped_pool: ShapedLayer
 
 
-def apply_leading_stages(
-    stages: tuple[Stage, ...], x: tf.Tensor, weights: dict[str, tf.Tensor]
-) -> tuple[tf.Tensor, tuple[Stage, ...]]:
-    """Runs as many of the first stages as gain from this. Returns the result and the rest."""
-    while stages and isinstance(stages[0].layer, layers.Pad | layers.Rescale):
-        x, stages = apply_stage(stages[0], x, weights), stages[1:]
-    blocks = leading_blocks(stages)
+def apply_leading_layers(
+    shaped_layers: tuple[ShapedLayer, ...], x: tf.Tensor, weights: dict[str, tf.Tensor]
+) -> tuple[tf.Tensor, tuple[ShapedLayer, ...]]:
+    """Runs as many of the first layers as gain from this. Returns the result and the rest."""
+    while shaped_layers and isinstance(shaped_layers[0].layer, layers.Pad | layers.Rescale):
+        x, shaped_layers = apply_layer(shaped_layers[0], x, weights), shaped_layers[1:]
+    blocks = leading_blocks(shaped_layers)
     if not blocks:
-        return x, stages
-    x = tf.transpose(tf.reshape(x, [-1, math.prod(stages[0].input_shape)]))
+        return x, shaped_layers
+    x = tf.transpose(tf.reshape(x, [-1, math.prod(shaped_layers[0].input_shape)]))
     for block in blocks:
         x = _apply_block(block, x, weights, first=block is blocks[0])
-    shape = blocks[-1].pool_stage.output_shape
+    shape = blocks[-1].shaped_pool.output_shape
     x = tf.reshape(tf.transpose(tf.reshape(x, [math.prod(shape), -1])), [-1, *shape])
-    return x, stages[2 * len(blocks) :]
+    return x, shaped_layers[2 * len(blocks) :]
 
 
-def leading_blocks(stages: tuple[Stage, ...]) -> list[Block]:
+def leading_blocks(shaped_layers: tuple[ShapedLayer, ...]) -> list[Block]:
     blocks: list[Block] = []
-    for conv_stage, pool_stage in zip(stages[::2], stages[1::2], strict=False):
-        conv, pool = conv_stage.layer, pool_stage.layer
+    for shaped_conv, shaped_pool in zip(shaped_layers[::2], shaped_layers[1::2], strict=False):
+        conv, pool = shaped_conv.layer, shaped_pool.layer
         gains = convolutions.spectrum_gains if blocks else convolutions.patches_gain
         if not (
             isinstance(conv, layers.Conv)
             and isinstance(pool, layers.Pool)
             and layers.pair(conv.stride) == (1, 1)
             and layers.pair(pool.size) == pool.step == (2, 2)
-            and conv_stage.output_shape[0] % 2 == conv_stage.output_shape[1] % 2 == 0
-            and gains(convolutions.Geometry.of(conv, conv_stage))
+            and shaped_conv.output_shape[0] % 2 == shaped_conv.output_shape[1] % 2 == 0
+            and gains(convolutions.Geometry.of(conv, shaped_conv))
         ):
             break
-        blocks.append(Block(conv, conv_stage, pool_stage))
+        blocks.append(Block(conv, shaped_conv, shaped_pool))
     return blocks
 
 
 def _apply_block(
     block: Block, x: tf.Tensor, weights: dict[str, tf.Tensor], first: bool
 ) -> tf.Tensor:
-    conv, pool = block.conv, block.pool_stage.layer
-    geometry = convolutions.Geometry.of(conv, block.conv_stage)
-    kernel = conv_kernel(conv, block.conv_stage, weights[f"w_{conv.name}"])
-    bias = weights[f"b_{conv.name}"] if conv.bias else np.zeros(conv.filters, np.float32)
-    height, width, maps = block.pool_stage.output_shape
+    conv, pool = block.conv, block.shaped_pool.layer
+    geometry = convolutions.Geometry.of(conv, block.shaped_conv)
+    kernel = full_kernel(
+        weights[conv.weight_name("kernel")], conv.connections, geometry.channels, tf.tensordot
+    )
+    bias = weights[conv.weight_name("bias")] if conv.bias else np.zeros(conv.filters, np.float32)
+    height, width, maps = block.shaped_pool.output_shape
     if first:
         x = convolutions.by_patches(geometry, x, kernel, bias)
     else:
@@ -90,6 +93,8 @@ def _apply_block(
     if first:
         x = tf.transpose(tf.reshape(x, [maps, height * width, -1]), [1, 0, 2])
     if isinstance(pool, layers.Subsample):
-        coefficient, offset = (tf.expand_dims(weights[w.name], 1) for w in block.pool_stage.weights)
+        coefficient, offset = (
+            tf.expand_dims(weights[w.name], 1) for w in block.shaped_pool.weights
+        )
         x = tf.reshape(x, [height * width, maps, -1]) * (4 * coefficient) + offset
     return ACTIVATIONS[pool.activation](x)
