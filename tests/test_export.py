@@ -7,8 +7,8 @@ import pytest
 from helpers import contents, mnist, run_process
 
 import tf_lenet
-from tf_lenet.jobs.export import Export
-from tf_lenet.jobs.export_formats import FORMATS
+from tf_lenet.export.exporting import Export
+from tf_lenet.export.formats import FORMATS
 
 IMAGES = mnist().test_images[100:107] / np.float32(255)
 

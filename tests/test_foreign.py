@@ -12,7 +12,7 @@ from helpers import ENGINES, LEGACY, PICTURES, REFERENCE, mnist
 
 import tf_lenet
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.pixels import parse_pixels
+from tf_lenet.importers.pixels import parse_pixels
 
 STYLES = ["padded_to_32", "notebook_cell_run_twice", "tf_layers_with_step", "single_file_v1_format"]
 PADDED = LEGACY / "padded_to_32"

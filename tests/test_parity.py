@@ -7,7 +7,7 @@ from helpers import REFERENCE, mnist, started
 import tf_lenet
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import built_in_names, load_recipe
-from tf_lenet.jobs import parity
+from tf_lenet.parity import engines as parity
 
 # The others differ from these only in their settings, or in a layer that the property test covers.
 COVERED_ELSEWHERE = {"blog", "blog_prose", "fast", "tutorial"}

@@ -9,7 +9,7 @@ from PIL import Image
 
 import tf_lenet
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.jobs.predict import predict
+from tf_lenet.reading.predict import predict
 
 READABLE = sorted((PICTURES / "readable").iterdir())
 

@@ -11,7 +11,7 @@ from helpers import COMMAND, FIXTURES, TINY, contents, few_digits, run_process, 
 import tf_lenet
 from tf_lenet.disk.writing import as_csv
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.workers import SeparateProcesses
+from tf_lenet.training.workers import SeparateProcesses
 
 
 def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_missing(cli):

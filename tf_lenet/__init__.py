@@ -8,14 +8,14 @@ from tf_lenet.runtime import configure
 
 if TYPE_CHECKING:
     from tf_lenet import twin, v1
-    from tf_lenet.jobs.model import Model
-    from tf_lenet.jobs.restore import load
-    from tf_lenet.jobs.train import train
+    from tf_lenet.loading import load
+    from tf_lenet.model import Model
+    from tf_lenet.training.train import train
 
 __version__ = "1.1.0"
 __all__ = ["LenetError", "Model", "configure", "load", "train", "twin", "v1"]
 
-_HOMES = {"Model": "jobs.model", "load": "jobs.restore", "train": "jobs.train"}
+_HOMES = {"Model": "model", "load": "loading", "train": "training.train"}
 
 
 def __getattr__(name: str) -> Any:

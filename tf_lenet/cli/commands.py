@@ -18,11 +18,11 @@ from tf_lenet.errors import LenetError
 
 if TYPE_CHECKING:
     from tf_lenet.datasets.dataset import Dataset
-    from tf_lenet.jobs.model import Model
+    from tf_lenet.model import Model
 
 
 def train(flags: FlagValues) -> None:
-    from tf_lenet.jobs.train import print_to_stderr, train
+    from tf_lenet.training.train import print_to_stderr, train
 
     settings = flags.flag_values_dict()
     del settings["json"], settings["show"]
@@ -46,7 +46,7 @@ def evaluate(flags: FlagValues) -> None:
 
 def parity(flags: FlagValues) -> int:
     model = _load(flags)
-    from tf_lenet.jobs.parity import parity
+    from tf_lenet.parity.engines import parity
 
     result = parity(model, _data_if_any(flags, model))
     _print(flags, result, tables.parity)
@@ -58,9 +58,9 @@ def predict(flags: FlagValues, *paths: str) -> int:
         raise LenetError("Give predict some picture files or folders.")
     if flags.show and not flags.plot:
         raise LenetError("--show opens the picture of --plot. Give --plot=FILE.png too.")
-    from tf_lenet.jobs.predict import predict
     from tf_lenet.outputs import Outputs, has_receipt
     from tf_lenet.pictures.files import list_pictures
+    from tf_lenet.reading.predict import predict
 
     files, plot = list_pictures(paths), _path(flags.plot)
     if plot and has_receipt("predict", plot):
@@ -80,7 +80,7 @@ def predict(flags: FlagValues, *paths: str) -> int:
         failed |= bool(reading.error)
         read += [reading] if plot and not reading.error else []
     if plot and read:
-        from tf_lenet.jobs.plot import plot_readings
+        from tf_lenet.inspection.figures import plot_readings
 
         outputs.write({plot: plot_readings(model, read)})
         _show(flags, [plot])
@@ -88,14 +88,14 @@ def predict(flags: FlagValues, *paths: str) -> int:
 
 
 def export(flags: FlagValues) -> None:
-    from tf_lenet.jobs.export import Export
+    from tf_lenet.export.exporting import Export
 
     export = Export(flags.format, flags.output, flags.force, _inputs(flags))
     _print(flags, export.write(_load_without_data(flags, assume=False)), tables.export)
 
 
 def summary(flags: FlagValues) -> None:
-    from tf_lenet.jobs.summary import of_checkpoint, of_recipe, summarise
+    from tf_lenet.inspection.summary import of_checkpoint, of_recipe, summarise
 
     if flags.recipe and not flags.checkpoint:
         if flags.pixels or flags.copy is not None:
@@ -109,7 +109,7 @@ def summary(flags: FlagValues) -> None:
 
 
 def plot(flags: FlagValues) -> None:
-    from tf_lenet.jobs.plot import FILE_NAMES, plot
+    from tf_lenet.inspection.figures import FILE_NAMES, plot
     from tf_lenet.outputs import Outputs
 
     folder, image = Path(flags.output).expanduser(), _path(flags.image)
@@ -137,7 +137,7 @@ def recipes(flags: FlagValues, *names: str) -> None:
 
 
 def sweep(flags: FlagValues) -> int:
-    from tf_lenet.jobs.sweep import sweep
+    from tf_lenet.training.sweep import sweep
 
     result = sweep(
         flags.recipe,
@@ -157,7 +157,7 @@ def sweep(flags: FlagValues) -> int:
 
 
 def _load(flags: FlagValues, assume: bool = True) -> "Model":
-    from tf_lenet.jobs.restore import load
+    from tf_lenet.loading import load
 
     keys = ("engine", "device", "recipe", "pixels", "dataset", "data_dir", "copy")
     given = {key: flags[key].value for key in keys if key in flags and flags[key].value is not None}
@@ -180,7 +180,7 @@ def _load_without_data(flags: FlagValues, assume: bool = True) -> "Model":
 
 
 def _inputs(flags: FlagValues) -> Iterator[Path]:
-    from tf_lenet.jobs.restore import input_files
+    from tf_lenet.loading import input_files
 
     return input_files(flags.checkpoint or DEFAULT_CHECKPOINT, flags.recipe, flags.data_dir)
 

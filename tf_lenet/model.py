@@ -15,8 +15,8 @@ from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.engine.interface import Engine
 from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.model_inputs import checked_images, checked_labels, checked_weights
 from tf_lenet.maths import metrics
+from tf_lenet.model_inputs import checked_images, checked_labels, checked_weights
 from tf_lenet.runtime import Device
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from tf_lenet.engine.interface import Engine
 from tf_lenet.engine.plan import Planner
 from tf_lenet.engine.tower_count import choose_towers
 from tf_lenet.engine_choice import make_engine
-from tf_lenet.jobs.model import Model
 from tf_lenet.maths.update_rules import peak_rate, update_rules
+from tf_lenet.model import Model
 
 STEPS = 20
 LAYER_IMAGES = 64

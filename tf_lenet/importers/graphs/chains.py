@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.saved_graph import (
+from tf_lenet.importers.graphs.saved_graph import (
     FUSED_NORMS,
     PIPELINE_OPS,
     PLACEHOLDER_OPS,

@@ -13,8 +13,8 @@ from tf_lenet.datasets import idx
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.pixels import parse_pixels
-from tf_lenet.jobs.model import Model
+from tf_lenet.importers.pixels import parse_pixels
+from tf_lenet.model import Model
 from tf_lenet.runtime import choose_device
 
 log = logging.getLogger(__name__)
@@ -59,9 +59,9 @@ def load(
         model.use_data(dataset, data_dir)
         log.info("%s", saved.description)
     else:
-        from tf_lenet.jobs.foreign.adopt import adopt
+        from tf_lenet.importers.importing import import_checkpoint
 
-        parts = adopt(saved, settings, scaling, dataset, data_dir, copy, assume)
+        parts = import_checkpoint(saved, settings, scaling, dataset, data_dir, copy, assume)
         model = Model(*parts, None, engine, place)
     log.info("Device: %s.", place)
     return model

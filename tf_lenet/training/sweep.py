@@ -24,11 +24,11 @@ from tf_lenet.descriptions.recipe import Distortions
 from tf_lenet.descriptions.recipe_files import recipe_paths
 from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs import workers
-from tf_lenet.jobs.chance import chance_note
-from tf_lenet.jobs.training_data import load_training_data
-from tf_lenet.jobs.variants import HELD_OUT, Variant, make_variants
 from tf_lenet.outputs import Outputs, ever_written, has_receipt
+from tf_lenet.training import workers
+from tf_lenet.training.chance import chance_note
+from tf_lenet.training.data import load_training_data
+from tf_lenet.training.variants import HELD_OUT, Variant, make_variants
 
 RESULTS, COMPARISON = "results.csv", "comparison.png"
 RESULTS_HEADER = (

@@ -13,9 +13,9 @@ from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import NORM_PARTS, Layer, Part, Shape
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.chains import ADDS, Link
-from tf_lenet.jobs.foreign.running import OriginalNetwork
-from tf_lenet.jobs.foreign.saved_graph import FUSED_NORMS
+from tf_lenet.importers.graphs.chains import ADDS, Link
+from tf_lenet.importers.graphs.running import OriginalNetwork
+from tf_lenet.importers.graphs.saved_graph import FUSED_NORMS
 
 ACTIVATIONS: dict[str, layers.ActivationName] = {
     "Relu": "relu", "Relu6": "relu6", "Elu": "elu", "Selu": "selu", "Sigmoid": "sigmoid",

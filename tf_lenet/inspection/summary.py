@@ -8,7 +8,7 @@ from tf_lenet.checkpoints.verifying import open_checkpoint
 from tf_lenet.datasets import catalogue
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe_files import load_recipe
-from tf_lenet.jobs.training_data import load_data_for
+from tf_lenet.training.data import load_data_for
 
 FLOAT_BYTES = 4
 

@@ -8,12 +8,12 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.layers import Conv
 from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.model import Model
-from tf_lenet.jobs.predict import Reading, network_inputs
 from tf_lenet.maths import metrics
 from tf_lenet.maths.lecun import full_kernel
+from tf_lenet.model import Model
 from tf_lenet.pictures.files import read_picture
 from tf_lenet.plots import insides, results, training
+from tf_lenet.reading.predict import Reading, network_inputs
 
 FILE_NAMES = "training.png", "confusion.png", "mistakes.png", "filters.png", "feature_maps.png"
 MAX_READINGS = 12

@@ -4,9 +4,9 @@ import numpy as np
 
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.chains import ChainFinder
-from tf_lenet.jobs.foreign.running import OriginalNetwork
-from tf_lenet.jobs.foreign.saved_graph import VARIABLE_OPS, SavedGraph
+from tf_lenet.importers.graphs.chains import ChainFinder
+from tf_lenet.importers.graphs.running import OriginalNetwork
+from tf_lenet.importers.graphs.saved_graph import VARIABLE_OPS, SavedGraph
 
 
 def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> OriginalNetwork:

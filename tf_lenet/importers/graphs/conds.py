@@ -2,7 +2,7 @@
 
 import tensorflow.compat.v1 as tf
 
-from tf_lenet.jobs.foreign.saved_graph import FUSED_NORMS, VARIABLE_OPS, SavedGraph, node_name
+from tf_lenet.importers.graphs.saved_graph import FUSED_NORMS, VARIABLE_OPS, SavedGraph, node_name
 
 
 def settle_conds(graph: SavedGraph) -> SavedGraph:

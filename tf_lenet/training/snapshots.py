@@ -20,10 +20,10 @@ from tf_lenet.checkpoints.record import Row, digest
 from tf_lenet.checkpoints.saver import CheckpointWriter
 from tf_lenet.checkpoints.state_file import state_text
 from tf_lenet.disk.writing import Files, as_csv
-from tf_lenet.jobs.training_loop import TrainingLoop
+from tf_lenet.training.loop import TrainingLoop
 
 
-class RunFiles:
+class Snapshots:
     def __init__(self, loop: TrainingLoop) -> None:
         self._loop = loop
 

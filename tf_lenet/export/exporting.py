@@ -14,8 +14,8 @@ from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.export_formats import FORMATS
-from tf_lenet.jobs.model import Model
+from tf_lenet.export.formats import FORMATS
+from tf_lenet.model import Model
 from tf_lenet.outputs import Outputs
 from tf_lenet.runtime import silenced
 

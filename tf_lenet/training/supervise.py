@@ -18,9 +18,9 @@ from tf_lenet.checkpoints.record import Row
 from tf_lenet.checkpoints.run_folder import RunFolder
 from tf_lenet.descriptions.recipe_files import DEFAULTS
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.chance import chance_note
-from tf_lenet.jobs.run_files import RunFiles
-from tf_lenet.jobs.training_loop import TrainingLoop
+from tf_lenet.training.chance import chance_note
+from tf_lenet.training.loop import TrainingLoop
+from tf_lenet.training.snapshots import Snapshots
 
 Report = Callable[[str], None]
 
@@ -44,7 +44,7 @@ def supervise(
     save_every: float = math.inf,
     report: Report | None = None,
 ) -> None:
-    record, run_files = loop.record, RunFiles(loop)
+    record, snapshots = loop.record, Snapshots(loop)
     bar = ProgressBar(
         total=loop.planner.total_steps,
         initial=record.steps,
@@ -73,16 +73,16 @@ def supervise(
             if row:
                 say(_describe(row))
             if folder and time.monotonic() - last_save >= save_every:
-                folder.save_unfinished(record.steps, run_files.files())
+                folder.save_unfinished(record.steps, snapshots.files())
                 last_save = time.monotonic()
         bar.close()
 
         if loop.done:
-            _finish(loop, folder, run_files, say)
+            _finish(loop, folder, snapshots, say)
             if report and (note := chance_note(record, loop.dataset)):
                 log.warning("%s", note)
         elif folder:
-            folder.save_unfinished(record.steps, run_files.files())
+            folder.save_unfinished(record.steps, snapshots.files())
             say(f"Stopped and saved at step {record.steps}. To go on: {_resume(folder.path)}")
     if signals:
         signal.raise_signal(signals[0])  # Now it has its usual effect, such as KeyboardInterrupt.
@@ -90,7 +90,9 @@ def supervise(
         raise LenetError(f"The training was stopped at step {record.steps}.")
 
 
-def _finish(loop: TrainingLoop, folder: RunFolder | None, run_files: RunFiles, say: Report) -> None:
+def _finish(
+    loop: TrainingLoop, folder: RunFolder | None, snapshots: Snapshots, say: Report
+) -> None:
     record = loop.record
     loop.finish()
     if record.validation_accuracy is not None:
@@ -98,9 +100,9 @@ def _finish(loop: TrainingLoop, folder: RunFolder | None, run_files: RunFiles, s
     say(f"Test accuracy: {record.test_accuracy:.4f}")
     say(f"Training: {record.train_seconds:.2f} s for {record.examples:,} examples")
     if folder:
-        files = run_files.files()
+        files = snapshots.files()
         folder.save_unfinished(record.steps, files)  # If publishing fails, --resume has this.
-        if kept := folder.publish(files | run_files.pictures()):
+        if kept := folder.publish(files | snapshots.pictures()):
             say(f"The earlier run is kept in {kept}")
         say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
 

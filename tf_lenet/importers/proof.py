@@ -7,7 +7,7 @@ import numpy as np
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.running import OriginalNetwork
+from tf_lenet.importers.graphs.running import OriginalNetwork
 from tf_lenet.v1.engine import V1Engine
 
 TOLERANCE = 2e-5  # Relative to each input's largest logit, or to 1 if that is smaller.

@@ -15,11 +15,11 @@ from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.model import Model
-from tf_lenet.jobs.resume import check_no_conflict, open_unfinished, overridden_settings
-from tf_lenet.jobs.training_data import Folder, load_training_data
+from tf_lenet.model import Model
 from tf_lenet.outputs import check_run_outputs
 from tf_lenet.runtime import choose_device
+from tf_lenet.training.data import Folder, load_training_data
+from tf_lenet.training.resume import check_no_conflict, open_unfinished, overridden_settings
 
 DEFAULT_SEED = 1
 
@@ -81,8 +81,8 @@ def train(
 
         place = choose_device(device)
         from tf_lenet.checkpoints.saver import read_state
-        from tf_lenet.jobs.supervise import supervise
-        from tf_lenet.jobs.training_loop import TrainingLoop, new_record
+        from tf_lenet.training.loop import TrainingLoop, new_record
+        from tf_lenet.training.supervise import supervise
 
         if settings:
             seed = DEFAULT_SEED if seed is None else seed

@@ -8,7 +8,7 @@ from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo, numbered
 from tf_lenet.descriptions.layers import Pad, Rescale, show_shape
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.pixels import Scaling
+from tf_lenet.importers.pixels import Scaling
 
 
 def no_data(network: Architecture) -> DataInfo:
@@ -16,7 +16,9 @@ def no_data(network: Architecture) -> DataInfo:
     return DataInfo(name=NO_DATA, image_shape=network.input_shape, class_names=names)
 
 
-def fit(network: Architecture, data: DataInfo, scaling: Scaling | None) -> Architecture:
+def with_preprocessing(
+    network: Architecture, data: DataInfo, scaling: Scaling | None
+) -> Architecture:
     pad = _padding(network)
     if pad.output_shape(data.image_shape) != network.input_shape or data.classes != network.classes:
         raise LenetError(
@@ -32,7 +34,7 @@ def fit(network: Architecture, data: DataInfo, scaling: Scaling | None) -> Archi
     return Architecture.build(layers, data.image_shape, data.classes)
 
 
-def as_taken(network: Architecture, data: Dataset, scaling: Scaling | None) -> Array:
+def as_original_input(network: Architecture, data: Dataset, scaling: Scaling | None) -> Array:
     """Some test images, as the original graph would be given them."""
     margins = _padding(network).margins(data.info.image_shape)
     images = np.pad(as_floats(data.test_images[:32]), [(0, 0), *margins, (0, 0)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from tf_lenet.arrays import Array, as_floats
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.model import Model
+from tf_lenet.model import Model
 from tf_lenet.pictures.digits import find_digits
 from tf_lenet.pictures.files import Picture, list_pictures, read_picture
 from tf_lenet.pictures.whole import fit_whole

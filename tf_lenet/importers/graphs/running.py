@@ -9,8 +9,8 @@ from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import MAX_ACTIVATIONS
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign.chains import Link
-from tf_lenet.jobs.foreign.saved_graph import VARIABLE_OPS, SavedGraph, node_name
+from tf_lenet.importers.graphs.chains import Link
+from tf_lenet.importers.graphs.saved_graph import VARIABLE_OPS, SavedGraph, node_name
 from tf_lenet.v1.session import new_session
 
 SAFE_OPS = {

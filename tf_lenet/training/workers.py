@@ -27,14 +27,14 @@ def train_run(
     """
     (configure_own_process if own_process else configure)(threads=1)
     place = choose_device(device)
-    from tf_lenet.jobs.run_files import RunFiles
-    from tf_lenet.jobs.supervise import supervise
-    from tf_lenet.jobs.training_loop import TrainingLoop, new_record
+    from tf_lenet.training.loop import TrainingLoop, new_record
+    from tf_lenet.training.snapshots import Snapshots
+    from tf_lenet.training.supervise import supervise
 
     grouped = recipe.architecture(data.info.image_shape, data.info.classes).has_batch_norm
     record = new_record(recipe, data, engine, seed, place, towers=None if grouped else 1)
     supervise(loop := TrainingLoop(record, data, place))
-    return RunFiles(loop).files()
+    return Snapshots(loop).files()
 
 
 def _one_process() -> loky.ProcessPoolExecutor:

@@ -16,20 +16,20 @@ from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.descriptions.layers import Pad, Rescale
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
-from tf_lenet.jobs.foreign import fitting
-from tf_lenet.jobs.foreign.conds import settle_conds
-from tf_lenet.jobs.foreign.copies import choose_network
-from tf_lenet.jobs.foreign.matching import fitting_recipes, match_weights
-from tf_lenet.jobs.foreign.pixels import Scaling, parse_pixels
-from tf_lenet.jobs.foreign.proof import prove
-from tf_lenet.jobs.foreign.reader import prepares_images, read_network, read_sizes
-from tf_lenet.jobs.foreign.running import OriginalNetwork
-from tf_lenet.jobs.foreign.saved_graph import SavedGraph
+from tf_lenet.importers import preprocessing
+from tf_lenet.importers.by_shapes import fitting_recipes, match_weights
+from tf_lenet.importers.graphs.conds import settle_conds
+from tf_lenet.importers.graphs.copies import choose_network
+from tf_lenet.importers.graphs.reader import prepares_images, read_network, read_sizes
+from tf_lenet.importers.graphs.running import OriginalNetwork
+from tf_lenet.importers.graphs.saved_graph import SavedGraph
+from tf_lenet.importers.pixels import Scaling, parse_pixels
+from tf_lenet.importers.proof import prove
 
 log = logging.getLogger(__name__)
 
 
-def adopt(
+def import_checkpoint(
     saved: VerifiedCheckpoint,
     recipe: Recipe | None,
     scaling: Scaling | None,
@@ -58,11 +58,11 @@ def adopt(
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise LenetError("its weights hold NaN or infinity; its training had diverged")
 
-        info = data.info if data else fitting.no_data(network)
-        architecture = fitting.fit(network, info, scaling)
+        info = data.info if data else preprocessing.no_data(network)
+        architecture = preprocessing.with_preprocessing(network, info, scaling)
         source = "the recipe alone, unproven"
         if original:
-            images = fitting.as_taken(network, data, scaling) if data else None
+            images = preprocessing.as_original_input(network, data, scaling) if data else None
             difference = prove(original, network, weights, images)
             source = f"its own graph, and agrees with it to {difference:.1e}"
 
@@ -71,7 +71,7 @@ def adopt(
         saved.description,
         recipe.name if recipe else f"{network.parameters:,} parameters",
         source,
-        fitting.assumptions(network, info, scaling),
+        preprocessing.assumptions(network, info, scaling),
     )
     return architecture, weights, info
 

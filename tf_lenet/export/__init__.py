@@ -1,0 +1,1 @@
+"""Writes a network in other formats, each proven in its own runtime."""

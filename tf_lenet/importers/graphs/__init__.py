@@ -1,0 +1,1 @@
+"""Reads a network from a TensorFlow graph, and runs that graph's own forward ops."""

@@ -1,0 +1,1 @@
+"""Looks inside a network: its layer table, and pictures of what it has learned."""

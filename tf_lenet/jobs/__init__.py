@@ -1,1 +1,0 @@
-"""What the commands do. Each job checks its input before it imports TensorFlow."""

@@ -1,1 +1,0 @@
-"""Checkpoints with no run record: reading the network from their graph, and proving it."""

@@ -1,0 +1,1 @@
+"""Compares the v1 engine with the Keras twin."""

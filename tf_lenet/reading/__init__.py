@@ -1,0 +1,1 @@
+"""Shows people's pictures to a network."""
