@@ -22,7 +22,7 @@ def model(request, small_data):
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_format_answers_as_the_checkpoint_does(model, format):
     path = Path(f"out/model{FORMATS[format].suffix}")
-    Export(format, str(path), force=False).write(model)
+    Export(format, str(path), force=False).write(model.engine)
     assert np.abs(FORMATS[format].open(path)(IMAGES) - model.predict(IMAGES)).max() <= 1e-5
     assert os.listdir("out") == [path.name]
 

@@ -199,7 +199,7 @@ def test_towers_change_only_rounding_and_a_seed_repeats_exactly(engine):
 def test_the_number_of_towers(monkeypatch, name, batch, cores, device, expected):
     monkeypatch.setattr(tower_count, "cores", lambda: cores)
     recipe = change_recipe(load_recipe(name), {"batch_size": batch})
-    assert tower_count.choose_towers(recipe, recipe.architecture(SHAPE, 10), device) == expected
+    assert tower_count.choose_towers(recipe, device) == expected
 
 
 def test_scores_count_ties_as_argmax_does():

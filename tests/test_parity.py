@@ -76,4 +76,4 @@ def test_a_bias_that_batch_norm_cancels_is_no_false_alarm(tiny):
     recipe = change_recipe(load_recipe(tiny["recipe"]), {"layers": layers})
     model = tf_lenet.train(recipe, checkpoint_dir=None, report=None)
     data = dataclasses.replace(mnist(), test_images=mnist().test_images[:100])
-    assert parity.parity(model, data)["ok"]
+    assert parity.parity(model.architecture, model.weights, recipe, data, "cpu")["ok"]

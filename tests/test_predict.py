@@ -26,7 +26,7 @@ def test_pretrained_is_the_best_recipe_and_scores_what_its_record_says(model):
 
 @pytest.mark.parametrize("path", READABLE, ids=lambda path: path.name)
 def test_each_kind_of_picture_is_read(model, path):
-    (reading,) = predict(model, [path])
+    (reading,) = predict(model.engine, model.data, [path])
     assert reading.as_json()["text"] == path.name.split("_")[0]
 
 
@@ -49,7 +49,9 @@ def test_mnist_saved_as_pngs_loses_almost_nothing(model):
     images, labels = mnist().test_images[:2000], mnist().test_labels[:2000]
     for index, image in enumerate(images):
         Image.fromarray(image[..., 0]).save(f"{index}.png")
-    answers = [reading.as_json().get("text") for reading in predict(model, ["."])]
+    answers = [
+        reading.as_json().get("text") for reading in predict(model.engine, model.data, ["."])
+    ]
     assert (
         np.mean(answers == labels.astype(str)) >= model.evaluate(images, labels)["accuracy"] - 0.002
     )

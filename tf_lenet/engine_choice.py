@@ -1,14 +1,11 @@
 """An engine by name. Only the one asked for is imported."""
 
-from typing import TYPE_CHECKING
-
+from tf_lenet import twin, v1
 from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.devices import Device
+from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
-from tf_lenet.runtime import Device
-
-if TYPE_CHECKING:
-    from tf_lenet.engine.interface import Engine
 
 DEFAULT_ENGINE = "v1"
 
@@ -18,12 +15,7 @@ def check_engine(name: str) -> None:
         raise LenetError(f"The engine must be v1 or keras, not {name}.")
 
 
-def make_engine(name: str, architecture: Architecture, weights: Arrays, device: Device) -> "Engine":
+def make_engine(name: str, architecture: Architecture, weights: Arrays, device: Device) -> Engine:
     check_engine(name)
-    if name == "keras":
-        from tf_lenet.twin.engine import KerasEngine
-
-        return KerasEngine(architecture, weights, device)
-    from tf_lenet.v1.engine import V1Engine
-
-    return V1Engine(architecture, weights, device)
+    kind = twin.KerasEngine if name == "keras" else v1.V1Engine
+    return kind(architecture, weights, device)

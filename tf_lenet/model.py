@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tf_lenet import twin
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.checkpoints.record import RunRecord
 from tf_lenet.datasets import sources
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
+from tf_lenet.devices import Device
 from tf_lenet.engine.interface import Engine
 from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.maths import metrics
 from tf_lenet.model_inputs import checked_images, checked_labels, checked_weights
-from tf_lenet.runtime import Device
 
 if TYPE_CHECKING:
     import keras
@@ -65,7 +66,7 @@ class Model:
 
     def logits(self, images: ArrayLike) -> Array:
         """[N, classes]."""
-        return self._logits(checked_images(images, self.data.image_shape))
+        return self.engine.finite_logits(checked_images(images, self.data.image_shape))
 
     def predict(self, images: ArrayLike) -> Array:
         """Probabilities [N, classes], in the order of `model.data.class_names`."""
@@ -92,15 +93,13 @@ class Model:
     def test(self) -> tuple[dict[str, Any], Array]:
         """The scores on the whole test set, and its logits in the order of the test file."""
         data = self.dataset()
-        logits = self._logits(data.test_images)
+        logits = self.engine.finite_logits(data.test_images)
         about = {"dataset": data.info.name, "engine": self.engine_name, "device": self.device}
         return about | metrics.evaluation(logits, data.test_labels, data.info.class_names), logits
 
     def to_keras(self) -> "keras.Sequential":
         """A new, ordinary Keras model with these weights: floats in 0..1 in, probabilities out."""
-        from tf_lenet.twin.model import build_model
-
-        return build_model(self.architecture, checked_weights(self.weights, self.architecture))
+        return twin.build_model(self.architecture, checked_weights(self.weights, self.architecture))
 
     def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
         """Says where `dataset` finds the model's own data, or names others of the same sizes."""
@@ -118,9 +117,3 @@ class Model:
         if (data.info.image_shape, data.info.classes) != (self.data.image_shape, self.data.classes):
             raise LenetError(f"The images or classes of {name} differ from {self.data.name}'s.")
         return data
-
-    def _logits(self, images: Array) -> Array:
-        logits = self.engine.logits(images)
-        if not np.isfinite(logits).all():  # No class would beat the right one, so it would score.
-            raise LenetError("The model's logits are NaN or infinite: its weights are too large.")
-        return logits

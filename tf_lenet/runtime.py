@@ -1,31 +1,38 @@
-"""Process-wide settings, and the choice of device. Importing this does not import TensorFlow."""
+"""Starting TensorFlow, and the settings that belong to the whole process."""
 
 import contextlib
 import functools
 import gc
-import importlib.util
 import os
 import platform
-import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import Literal
+
+import loky
 
 from tf_lenet.arguments import checked_arguments
+from tf_lenet.devices import Device, choose_device
 from tf_lenet.errors import LenetError
-
-Device = Literal["cpu", "gpu"]
-
-_configure_on_start = False
+from tf_lenet.lazy import tensorflow as tf
+from tf_lenet.silence import silenced
 
 
 @functools.cache
 def cores() -> int:
     """The cores that this process may use, by its affinity and its container's CPU limit."""
-    import loky
-
     return int(loky.cpu_count())
+
+
+def start_tensorflow(device: str, configure_first: bool) -> Device:
+    """The step between checking and computing. Returns the device to compute on.
+
+    TensorFlow takes seconds to load, so `train` and `load` first check all that they can without
+    it. Then they call this, and only then import the modules that import TensorFlow.
+    """
+    if configure_first:
+        configure()
+    return choose_device(device)
 
 
 @checked_arguments
@@ -44,9 +51,7 @@ def configure(threads: int | None = None) -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # The libraries print notices as they load, whatever the log level.
-    with silenced():
-        import tensorflow as tf
-
+    with silenced(), _without_keras(), _without_collecting():
         gpus = tf.config.list_physical_devices("GPU")
     tf.get_logger().setLevel("ERROR")
     tf.config.experimental.enable_tensor_float_32_execution(False)
@@ -64,91 +69,34 @@ def configure(threads: int | None = None) -> None:
         )
 
 
-@functools.cache
-def configure_own_process(threads: int | None = None) -> None:
-    """`configure`, seconds sooner, by shortcuts that only a process of our own can take.
-
-    Afterwards `tensorflow.keras` cannot be imported, and what existed before is never collected.
-    """
-    with _without_keras(), _without_collecting():
-        configure(threads)
-
-
-def configure_on_start() -> None:
-    """Puts `configure` off until a job needs TensorFlow, so that mistakes are refused at once."""
-    global _configure_on_start
-    _configure_on_start = True
-
-
-def start_tensorflow() -> None:
-    """Jobs call this before they import anything that imports TensorFlow."""
-    if _configure_on_start:
-        configure_own_process()
-
-
-def choose_device(requested: str) -> Device:
-    if requested not in ("auto", "cpu", "gpu"):
-        raise LenetError(f"The device must be auto, cpu or gpu, not {requested}.")
-    start_tensorflow()
-    import tensorflow as tf
-
-    if requested != "cpu" and tf.config.get_visible_devices("GPU"):
-        return "gpu"
-    if requested != "gpu":
-        return "cpu"
-    if not shutil.which("nvidia-smi"):
-        missing = "there is no NVIDIA driver (nvidia-smi was not found)"
-    elif not tf.test.is_built_with_cuda():
-        missing = "this build of TensorFlow has no CUDA support"
-    elif not importlib.util.find_spec("nvidia"):
-        missing = "the CUDA libraries are missing; install them with `pip install '.[gpu]'`"
-    else:
-        missing = "TensorFlow sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES"
-    raise LenetError(f"No GPU can be used: {missing}. Use --device=cpu or --device=auto.")
-
-
 @contextlib.contextmanager
 def _without_collecting() -> Iterator[None]:
-    """The import makes a million objects and no garbage. The collector need never visit them."""
+    """The import makes a million objects and no garbage, so the collector need not visit them."""
     collecting = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
+        if not gc.get_freeze_count():  # This pair files them as old, which are seldom visited.
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
 
 
 @contextlib.contextmanager
 def _without_keras() -> Iterator[None]:
-    """TensorFlow imports Keras if it can. That takes seconds, and the v1 engine never uses it."""
-    hide = "keras" not in sys.modules
+    """TensorFlow imports one part of Keras if it can, which loads all of it and takes seconds.
+
+    A None in `sys.modules` makes that one import fail. Hiding the whole of Keras would be too much:
+    TensorFlow also looks up Keras's folder, and `tensorflow.keras` is broken if it finds none.
+    """
+    part = "keras.src.optimizers"
+    hide = part not in sys.modules
     if hide:
-        sys.modules["keras"] = None  # type: ignore[assignment]
+        sys.modules[part] = None  # type: ignore[assignment]
     try:
         yield
     finally:
         if hide:
-            del sys.modules["keras"]
-
-
-@contextlib.contextmanager
-def silenced() -> Iterator[None]:
-    """Drops all that is written to stdout and stderr meanwhile, by C++ code too."""
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-
-    def point_at(targets: dict[int, int]) -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        for descriptor, target in targets.items():
-            os.dup2(target, descriptor)
-
-    with open(os.devnull, "w") as nowhere:
-        point_at(dict.fromkeys(saved, nowhere.fileno()))
-        try:
-            yield
-        finally:
-            point_at(saved)
-            for copy in saved.values():
-                os.close(copy)
+            del sys.modules[part]

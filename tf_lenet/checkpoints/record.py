@@ -52,6 +52,11 @@ class RunRecord(msgspec.Struct, kw_only=True):
     def architecture(self) -> Architecture:
         return Architecture.build(self.settings.layers, self.data.image_shape, self.data.classes)
 
+    @property
+    def headline(self) -> str:
+        score = "" if self.test_accuracy is None else f": {self.test_accuracy:.2%} on the test set"
+        return f"{self.recipe} on {self.dataset}{score}"
+
     def to_json(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self), indent=1).encode() + b"\n"
 

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns a user's mistake into a line on stderr."""
 
+import gc
 import importlib
 import logging
 import os
@@ -7,7 +8,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from tf_lenet import __version__, runtime
+from tf_lenet import __version__
 from tf_lenet.cli import flags
 from tf_lenet.errors import LenetError
 
@@ -22,8 +23,9 @@ def main() -> NoReturn:
     log.propagate = False
     logging.getLogger("absl").setLevel(logging.ERROR)  # TensorFlow Datasets chatters through it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that every job tidies up.
-    runtime.configure_on_start()
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or Python would search TensorFlow's million objects for garbage as it exits.
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
@@ -41,8 +43,8 @@ def run(arguments: list[str]) -> int:
             print(flags.usage(name))
         else:
             values, operands = flags.parse(name, rest)
-            commands = importlib.import_module("tf_lenet.cli.commands")
-            return int(getattr(commands, name)(values, *operands) or 0)
+            command = importlib.import_module(f"tf_lenet.cli.commands.{name}")
+            return int(command.run(values, *operands) or 0)
     except BrokenPipeError:  # As in `tf-lenet ... | head`. Python would flush to it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

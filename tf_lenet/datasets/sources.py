@@ -18,10 +18,12 @@ from tf_lenet.descriptions.data import DataInfo, numbered
 from tf_lenet.errors import LenetError
 
 SHIPPED_MNIST = Path(__file__).parents[1] / "data" / "mnist"
+Folder = str | os.PathLike[str]
+
 log = logging.getLogger(__name__)
 
 
-def load_dataset(name: str | None, folder: str | os.PathLike[str] | None = None) -> Dataset:
+def load_dataset(name: str | None, folder: Folder | None = None) -> Dataset:
     """With a folder, the name may be None: the files then say what they are."""
     name = name and canonical_name(name)
     folder = None if folder is None else Path(folder).expanduser().absolute()
@@ -58,14 +60,10 @@ def load_dataset(name: str | None, folder: str | os.PathLike[str] | None = None)
     return Dataset(info, *splits)
 
 
-def load_again(info: DataInfo, folder: str | os.PathLike[str] | None = None) -> Dataset:
+def load_again(info: DataInfo, folder: Folder | None = None) -> Dataset:
     """The very data that a run was trained on, read as it was then, from there or from `folder`."""
     own = info.name.startswith(OWN_DATA)
-    if folder is None and info.name != "mnist" and info.folder:
-        if Path(info.folder).is_dir():
-            folder = info.folder
-        elif own:
-            raise LenetError(f"The run's data was in {info.folder}. Give its place as --data_dir.")
+    folder = stored_folder(info, folder)
     folder = None if folder is None else Path(folder).expanduser().absolute()
     _, splits = _read(None if own else info.name, folder)
     if info.rows:
@@ -75,6 +73,22 @@ def load_again(info: DataInfo, folder: str | os.PathLike[str] | None = None) -> 
         source = folder or "TensorFlow Datasets"
         raise LenetError(f"{source} does not hold the data of this run, {info.name}.")
     return Dataset(info, *_tidy(splits, info.name, info.white))
+
+
+def stored_folder(info: DataInfo, given: Folder | None) -> Folder | None:
+    """Where a run's IDX files are now. None if its data is to be had by name."""
+    if given is not None or info.name == "mnist" or not info.folder:
+        return given
+    if Path(info.folder).is_dir():
+        return info.folder
+    if info.name.startswith(OWN_DATA):
+        raise LenetError(f"The run's data was in {info.folder}. Give its place as --data_dir.")
+    return None
+
+
+def needs_tensorflow(name: str | None, folder: Folder | None) -> bool:
+    """Whether the data comes through TensorFlow Datasets, which needs TensorFlow to read it."""
+    return folder is None and name not in (None, "mnist")
 
 
 def _read(name: str | None, folder: Path | None) -> tuple[str, idx.Splits]:

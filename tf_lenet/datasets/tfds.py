@@ -15,7 +15,9 @@ from tf_lenet.datasets.idx import Splits, read_splits
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.disk.download import DownloadError, download, has_checksum
 from tf_lenet.errors import LenetError
-from tf_lenet.runtime import silenced, start_tensorflow
+from tf_lenet.lazy import tensorflow as tf
+from tf_lenet.lazy import tensorflow_datasets as tfds
+from tf_lenet.silence import silenced
 
 MAX_IMAGE_VALUES = 96 * 96 * 3
 MAX_DOWNLOAD_BYTES = 3_000_000_000
@@ -28,8 +30,6 @@ def canonical_name(name: str) -> str:
 
     This needs neither the network nor TensorFlow.
     """
-    import tensorflow_datasets as tfds
-
     asked_set, _, asked_config = name.partition("/")
     asked_config = asked_config.partition(":")[0]  # TFDS ignores a version after the config.
     # TFDS is only ever given names from its own list, since it looks for others on the network.
@@ -61,7 +61,6 @@ def load(name: str) -> Splits:
         return _read_letters(archive)
     prepared = builder.is_prepared()
     archives = {} if prepared else _fetch_archives(builder)
-    start_tensorflow()
     if not prepared:
         log.info("Preparing %s in %s, once.", name, builder.data_dir)
         _prepare(builder, archives)
@@ -86,8 +85,6 @@ def _spelled_like(asked: str, choices: list[str], whole_name: str) -> str:
 
 
 def _builder(name: str) -> Any:
-    import tensorflow_datasets as tfds
-
     base, _, config = canonical_name(name).partition("/")
     builder = tfds.builder_cls(base)(**({"config": config} if config else {}))
     features = [builder.info.features[key] for key in builder.info.supervised_keys or ()]
@@ -165,8 +162,6 @@ def _fetch_archive(builder: Any, url: str) -> Path:
 
 def _prepare(builder: Any, archives: dict[str, Path]) -> None:
     """Has TFDS convert the archives. Its own downloader never times out, so it gets no turn."""
-    import tensorflow as tf
-    import tensorflow_datasets as tfds
 
     class FromArchives(tfds.download.DownloadManager):
         def download(self, urls: Any) -> Any:
@@ -197,13 +192,10 @@ def _read_letters(archive: Path) -> Splits:
 
 
 def _read(builder: Any, split: str) -> tuple[Array, Array]:
-    import tensorflow_datasets as tfds
-    from tensorflow_datasets.core.hashing import Hasher
-
     in_sequence = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
     whole = builder.as_dataset(split, batch_size=-1, as_supervised=True, read_config=in_sequence)
     images, labels = tfds.as_numpy(whole)
     # TFDS stores examples by a hash of their row in the original file. Put them back in order.
-    hasher = Hasher(split)
+    hasher = tfds.core.hashing.Hasher(split)
     order = np.argsort(sorted(range(len(labels)), key=hasher.hash_key))
     return images[order], labels[order]

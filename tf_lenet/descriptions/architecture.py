@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from tf_lenet.descriptions.layers import BatchNorm, Dense, Layer, Shape, Weight, show_shape
+from tf_lenet.descriptions.layers import Dense, Layer, Shape, Weight, show_shape
 from tf_lenet.errors import LenetError
 
 MAX_LAYERS = 200
@@ -118,7 +118,3 @@ class Architecture:
     def activations(self) -> int:
         """The values that one example produces, over all layers."""
         return sum(math.prod(shaped.output_shape) for shaped in self.shaped_layers)
-
-    @property
-    def has_batch_norm(self) -> bool:
-        return any(isinstance(layer, BatchNorm) for layer in self.layers)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Shape
 
 # Digits are looked for in pictures; objects may be mirrored; symbols are neither.
@@ -34,3 +35,8 @@ class DataInfo(Struct, frozen=True, kw_only=True):
 
 def numbered(classes: int) -> tuple[str, ...]:
     return tuple(map(str, range(classes)))
+
+
+def no_data(network: Architecture) -> DataInfo:
+    names = numbered(network.classes)
+    return DataInfo(name=NO_DATA, image_shape=network.input_shape, class_names=names)

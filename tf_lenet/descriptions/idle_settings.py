@@ -91,7 +91,7 @@ def _in_augment(recipe: Recipe, data: DataInfo) -> Reasons:
 
 
 def _in_layers(recipe: Recipe, data: DataInfo) -> Reasons:
-    if not any(isinstance(layer, layers.BatchNorm) for layer in recipe.layers):
+    if not recipe.has_batch_norm:
         yield "batch_norm_groups", "the network has no batch_norm layer"
     shape = data.image_shape
     with contextlib.suppress(LenetError):  # An ancestor's layers need not fit this data.

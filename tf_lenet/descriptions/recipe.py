@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo
-from tf_lenet.descriptions.layers import Count, Layer, Real, Shape, Weight
+from tf_lenet.descriptions.layers import BatchNorm, Count, Layer, Real, Shape, Weight
 from tf_lenet.errors import LenetError
 
 Positive = Annotated[float, Meta(gt=0, le=3e38)]
@@ -127,6 +127,10 @@ class Recipe(Settings, frozen=True, kw_only=True):
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("Give one of `steps` and `epochs`")
 
+    @property
+    def has_batch_norm(self) -> bool:
+        return any(isinstance(layer, BatchNorm) for layer in self.layers)
+
     def total_steps(self, training_rows: int) -> int:
         return self.steps or math.ceil((self.epochs or 0) * training_rows / self.batch_size)
 
@@ -136,7 +140,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
         architecture.check_size(self.batch_size)
         if not architecture.parameters:
             raise LenetError("The network has nothing to train; add a conv or dense layer.")
-        if architecture.has_batch_norm and self.batch_size < 2 * self.batch_norm_groups:
+        if self.has_batch_norm and self.batch_size < 2 * self.batch_norm_groups:
             raise LenetError(
                 f"batch_size must be at least {2 * self.batch_norm_groups}: batch norm needs two"
                 f" examples in each of the {self.batch_norm_groups} batch_norm_groups."

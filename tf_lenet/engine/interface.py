@@ -1,4 +1,4 @@
-"""What the jobs ask of an engine. An engine computes; it touches no files."""
+"""An engine is a network with its weights, on a device. It computes; it touches no files."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,7 +10,10 @@ import numpy as np
 from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.runtime import Device, cores
+from tf_lenet.devices import Device
+from tf_lenet.errors import LenetError
+from tf_lenet.maths.metrics import softmax
+from tf_lenet.runtime import cores
 
 # Activations in one chunk of images: on a CPU, few enough to stay in the cache.
 CHUNK_ACTIVATIONS = {"cpu": 750_000, "gpu": 50_000_000}
@@ -50,6 +53,16 @@ class Engine(ABC):
     @abstractmethod
     def _scorer(self) -> Callable[[Array], Array]:
         """A function from a chunk of float images to logits, which threads may call at once."""
+
+    def finite_logits(self, images: Array) -> Array:
+        """Refuses NaN. Nothing is larger than NaN, so it would count as a right answer."""
+        logits = self.logits(images)
+        if not np.isfinite(logits).all():
+            raise LenetError("The model's logits are NaN or infinite: its weights are too large.")
+        return logits
+
+    def probabilities(self, images: Array) -> Array:
+        return softmax(self.finite_logits(images))
 
     def logits(self, images: Array) -> Array:
         """Scores any number of images in chunks, so that working memory does not grow."""

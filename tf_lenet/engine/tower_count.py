@@ -2,20 +2,18 @@
 
 import math
 
-from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.devices import Device
 from tf_lenet.errors import LenetError
-from tf_lenet.runtime import Device, cores
+from tf_lenet.runtime import cores
 
 MAX_TOWERS = 8  # Each adds a full set of gradients to be summed.
 MIN_TOWER_EXAMPLES = 4
 CACHED_TOWER_EXAMPLES = 64  # A larger tower outgrows the cache; a core then runs several in turn.
 
 
-def choose_towers(
-    recipe: Recipe, architecture: Architecture, device: Device, requested: int | None = None
-) -> int:
-    if architecture.has_batch_norm:  # Any other split would be another model.
+def choose_towers(recipe: Recipe, device: Device, requested: int | None = None) -> int:
+    if recipe.has_batch_norm:  # Any other split would be another model.
         if requested not in (None, groups := recipe.batch_norm_groups):
             raise LenetError(f"With batch norm, the towers are the recipe's {groups} groups.")
         return groups

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tf_lenet.arrays import PIXEL_STEP
 from tf_lenet.augmentation.applying import distort
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.devices import Device
 from tf_lenet.maths.losses import summed_loss
-from tf_lenet.runtime import Device
 
 Tensors = dict[str, tf.Tensor]
 # (images, this tower's share of the plan, a dict for batch norm's new statistics) -> logits

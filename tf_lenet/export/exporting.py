@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from tf_lenet import twin
 from tf_lenet.arrays import Array, as_floats
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.disk import writing
+from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
 from tf_lenet.export.formats import FORMATS
-from tf_lenet.model import Model
 from tf_lenet.outputs import Outputs
-from tf_lenet.runtime import silenced
+from tf_lenet.silence import silenced
 
 TOLERANCE = 1e-5
 SAVED_MODEL_FILES = (
@@ -59,17 +60,18 @@ class Export:
         )
         self._targets = targets
 
-    def write(self, model: Model) -> dict[str, Any]:
-        details, images = FORMATS[self.format], _trial_images(model.data.image_shape)
+    def write(self, engine: Engine) -> dict[str, Any]:
+        shape = engine.architecture.input_shape
+        details, images = FORMATS[self.format], _trial_images(shape)
         # TensorFlow would take the user's path as a glob, so it works in a private folder.
         with tempfile.TemporaryDirectory() as folder:
             made = Path(folder, f"model{details.suffix}")
-            twin = model.to_keras()
+            model = twin.build_model(engine.architecture, engine.get_state())
             with silenced():
-                details.write(twin, made)
+                details.write(model, made)
                 run = details.open(made)
                 answers = np.concatenate([run(images[:1]), run(images[1:])])
-            difference = float(np.abs(answers - model.predict(images)).max())
+            difference = float(np.abs(answers - engine.probabilities(images)).max())
             if not difference <= TOLERANCE:
                 raise LenetError(
                     f"The {self.format} model's probabilities differ from the checkpoint's by"
@@ -80,7 +82,7 @@ class Export:
         return {
             "output": str(self.path),
             "format": self.format,
-            "input_shape": model.data.image_shape,
+            "input_shape": shape,
             "difference": difference,
             "tolerance": TOLERANCE,
         }

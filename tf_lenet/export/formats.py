@@ -2,71 +2,58 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tf_lenet.arrays import Array
+from tf_lenet.lazy import keras, litert, onnxruntime
+from tf_lenet.lazy import tensorflow as tf
 
-if TYPE_CHECKING:
-    import keras
-    import tensorflow as tf
-
+KerasModel = Any
 Runner = Callable[[Array], Array]
 
 
 class Format(NamedTuple):
     suffix: str
-    write: Callable[["keras.Model", Path], None]
+    write: Callable[[KerasModel, Path], None]
     open: Callable[[Path], Runner]
     needs: tuple[str, ...] = ()  # Modules of the `export` extra.
 
 
-def _signature(model: "keras.Model") -> "list[tf.TensorSpec]":
-    import tensorflow as tf
-
+def _signature(model: KerasModel) -> list[Any]:
     return [tf.TensorSpec(model.input_shape, tf.float32, name="images")]
 
 
 def _open_keras(path: Path) -> Runner:
-    import keras
-
     model = keras.saving.load_model(path)
     return lambda images: np.asarray(model(images))
 
 
-def _write_saved_model(model: "keras.Model", path: Path) -> None:
+def _write_saved_model(model: KerasModel, path: Path) -> None:
     model.export(path, format="tf_saved_model", input_signature=_signature(model), verbose=False)
 
 
 def _open_saved_model(path: Path) -> Runner:
-    import tensorflow as tf
-
     model = tf.saved_model.load(path)
     return lambda images: np.asarray(model.serve(images))
 
 
-def _write_tflite(model: "keras.Model", path: Path) -> None:
-    import tensorflow as tf
-
+def _write_tflite(model: KerasModel, path: Path) -> None:
     _write_saved_model(model, source := path.with_suffix(".source"))
     path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(source)).convert())
 
 
 def _open_tflite(path: Path) -> Runner:
-    from ai_edge_litert.interpreter import Interpreter
-
-    run = Interpreter(model_path=str(path)).get_signature_runner("serving_default")
+    run = litert.Interpreter(model_path=str(path)).get_signature_runner("serving_default")
     return lambda images: np.asarray(*run(images=images).values())
 
 
-def _write_onnx(model: "keras.Model", path: Path) -> None:
+def _write_onnx(model: KerasModel, path: Path) -> None:
     model.export(path, format="onnx", input_signature=_signature(model), verbose=False)
 
 
 def _open_onnx(path: Path) -> Runner:
-    import onnxruntime
-
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     return lambda images: np.asarray(session.run(None, {"images": images})[0])
 

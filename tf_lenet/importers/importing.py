@@ -12,7 +12,7 @@ from tf_lenet.checkpoints.saver import read_meta_graph, read_variables
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.data import NO_DATA, DataInfo
+from tf_lenet.descriptions.data import NO_DATA, DataInfo, no_data
 from tf_lenet.descriptions.layers import Pad, Rescale
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
@@ -58,7 +58,7 @@ def import_checkpoint(
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise LenetError("its weights hold NaN or infinity; its training had diverged")
 
-        info = data.info if data else preprocessing.no_data(network)
+        info = data.info if data else no_data(network)
         architecture = preprocessing.with_preprocessing(network, info, scaling)
         source = "the recipe alone, unproven"
         if original:

@@ -5,15 +5,10 @@ import numpy as np
 from tf_lenet.arrays import Array, as_floats
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.data import NO_DATA, DataInfo, numbered
+from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.descriptions.layers import Pad, Rescale, show_shape
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.pixels import Scaling
-
-
-def no_data(network: Architecture) -> DataInfo:
-    names = numbered(network.classes)
-    return DataInfo(name=NO_DATA, image_shape=network.input_shape, class_names=names)
 
 
 def with_preprocessing(

@@ -8,14 +8,16 @@ from msgspec.structs import replace
 
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.descriptions.data import no_data
 from tf_lenet.descriptions.recipe import Recipe, Schedule
 from tf_lenet.descriptions.recipe_files import load_recipe
+from tf_lenet.devices import Device
 from tf_lenet.engine.interface import Engine
 from tf_lenet.engine.plan import Planner
 from tf_lenet.engine.tower_count import choose_towers
 from tf_lenet.engine_choice import make_engine
 from tf_lenet.maths.update_rules import peak_rate, update_rules
-from tf_lenet.model import Model
 
 STEPS = 20
 LAYER_IMAGES = 64
@@ -42,17 +44,20 @@ class Check(NamedTuple):
         return self.difference <= self.tolerance
 
 
-def parity(model: Model, data: Dataset | None) -> dict[str, Any]:
-    """A checkpoint with no run record is stepped as the blog steps; with no data, on noise."""
-    recipe = parity_recipe(model.record.settings if model.record else load_recipe("blog"))
-    v1, twin = (
-        make_engine(name, model.architecture, model.weights, model.device)
-        for name in ("v1", "keras")
-    )
-    data = data or _noise(model)
+def parity(
+    architecture: Architecture,
+    weights: Arrays,
+    recipe: Recipe | None,
+    data: Dataset | None,
+    device: Device,
+) -> dict[str, Any]:
+    """With no recipe, the network is stepped as the blog steps; with no data, on noise."""
+    recipe = parity_recipe(recipe or load_recipe("blog"))
+    v1, twin = (make_engine(name, architecture, weights, device) for name in ("v1", "keras"))
+    data = data or _noise(architecture)
     checks = compare_forward(v1, twin, data)
-    towers = choose_towers(recipe, model.architecture, model.device)
-    planner = Planner(recipe, model.architecture, data, seed=0)
+    towers = choose_towers(recipe, device)
+    planner = Planner(recipe, architecture, data, seed=0)
     for engine in v1, twin:
         engine.start_training(recipe, planner.images, planner.labels, towers)
     checks += compare_steps(v1, twin, planner)
@@ -122,8 +127,8 @@ def _largest(array: Array) -> float:
     return float(np.abs(array).max())
 
 
-def _noise(model: Model) -> Dataset:
+def _noise(architecture: Architecture) -> Dataset:
     random, count = np.random.default_rng(0), STEPS * MAX_BATCH
-    images = random.integers(0, 256, (count, *model.data.image_shape), np.uint8)
-    labels = random.integers(0, model.data.classes, count)
-    return Dataset(model.data, images, labels, images, labels)
+    images = random.integers(0, 256, (count, *architecture.input_shape), np.uint8)
+    labels = random.integers(0, architecture.classes, count)
+    return Dataset(no_data(architecture), images, labels, images, labels)

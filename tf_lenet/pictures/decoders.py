@@ -15,6 +15,7 @@ from PIL.ExifTags import Base as Tag
 from PIL.JpegImagePlugin import JpegImageFile
 
 from tf_lenet.errors import LenetError
+from tf_lenet.lazy import pillow_heif
 
 # Pillow's other decoders, commonest first. It has more, but some of them run other programs.
 FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "ICO", "TGA")
@@ -97,9 +98,8 @@ def open_picture(file: BinaryIO) -> ImageFile.ImageFile:
     if AVIF_BRANDS.search(brands):
         image = Image.open(_avif_without_exif(file), formats=["AVIF"])
     elif HEIF_BRANDS.match(brands):
-        from pillow_heif import HeifImageFile  # Slow to import, and most runs never need it.
-
-        return HeifImageFile(file)  # However many pictures it holds, it names one as primary.
+        # However many pictures it holds, it names one as primary.
+        return pillow_heif.HeifImageFile(file)
     else:
         image = Image.open(file, formats=FORMATS)
     if (frames := getattr(image, "n_frames", 1)) > 1:

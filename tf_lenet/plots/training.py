@@ -1,12 +1,12 @@
 """Pictures of training: a sample image, a run's curves, and a sweep's comparison."""
 
 import statistics
+from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tf_lenet.arrays import Array
-from tf_lenet.checkpoints.record import RunRecord
 from tf_lenet.plots.style import BLUE, GREY, ORANGE, as_png, show_image
 
 MAX_VARIANTS = 40
@@ -22,11 +22,8 @@ def sample(image: Array, class_name: str) -> Figure:
 
 
 @as_png
-def curves(record: RunRecord) -> Figure:
-    history = record.history
-    title = f"{record.recipe} on {record.dataset}"
-    if record.test_accuracy is not None:
-        title += f": {record.test_accuracy:.2%} on the test set"
+def curves(history: Sequence[Mapping[str, float]], title: str) -> Figure:
+    """`history` is a run record's: a row for each epoch, or for each hundredth step."""
     if "epoch" not in history[0]:
         figure = Figure((8, 4.5))
         axes = figure.subplots()
@@ -55,13 +52,13 @@ def curves(record: RunRecord) -> Figure:
 
 
 @as_png
-def comparison(ranked: dict[str, list[RunRecord]]) -> Figure:
+def comparison(ranked: dict[str, list[float]]) -> Figure:
     """Each variant's validation accuracies, the best at the top."""
     labels = list(ranked)[:MAX_VARIANTS]
     figure = Figure((7 + 0.1 * max(map(len, labels)), 1.8 + 0.4 * len(labels)))
     axes = figure.subplots()
     for place, label in enumerate(labels):
-        accuracies = [run.validation_accuracy or 0 for run in ranked[label]]
+        accuracies = ranked[label]
         (seeds,) = axes.plot(accuracies, [place] * len(accuracies), "o", color=GREY)
         (mean,) = axes.plot(statistics.mean(accuracies), place, "D", color=BLUE)
     axes.set_yticks(range(len(labels)), labels)

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tf_lenet.arrays import Array, as_floats
+from tf_lenet.arrays import Array
+from tf_lenet.datasets.sources import load_dataset
+from tf_lenet.descriptions.data import DataInfo
+from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
-from tf_lenet.model import Model
+from tf_lenet.maths import metrics
 from tf_lenet.pictures.digits import find_digits
 from tf_lenet.pictures.files import Picture, list_pictures, read_picture
 from tf_lenet.pictures.whole import fit_whole
@@ -45,37 +48,39 @@ class Reading:
         return {"file": str(self.file), "text": "".join(self.answers), "digits": digits}
 
 
-def predict(model: Model, paths: Sequence[str | os.PathLike[str]]) -> Iterator[Reading]:
+def predict(
+    engine: Engine, data: DataInfo, paths: Sequence[str | os.PathLike[str]]
+) -> Iterator[Reading]:
     """A reading for each file, in order. A file that fails has an `error` and stops no other."""
-    if model.record is None and model.data.name == "mnist":
-        _check_assumptions(model)
     files = iter(list_pictures(paths))
-    while readings := [_prepare(model, file) for file in itertools.islice(files, FILES_AT_ONCE)]:
+    while readings := [_prepare(data, file) for file in itertools.islice(files, FILES_AT_ONCE)]:
         images = [image for reading in readings for image in reading.seen]
         probabilities: Iterator[Array] = iter(
-            model.predict(as_floats(np.array(images))) if images else []
+            engine.probabilities(np.array(images)) if images else []
         )
         for reading in readings:
             reading.probabilities = list(itertools.islice(probabilities, len(reading.seen)))
-            reading.answers = [model.data.class_names[p.argmax()] for p in reading.probabilities]
+            reading.answers = [data.class_names[p.argmax()] for p in reading.probabilities]
             yield reading
 
 
-def network_inputs(model: Model, picture: Picture) -> list[tuple[Box, Array]]:
-    if model.data.kind == "digits":
+def network_inputs(data: DataInfo, picture: Picture) -> list[tuple[Box, Array]]:
+    if data.kind == "digits":
         return [(digit.box, digit.image[..., None]) for digit in find_digits(picture)]
-    height, width, channels = model.data.image_shape
+    height, width, channels = data.image_shape
     if channels not in (1, 3):
         raise LenetError(f"The model takes {channels} channels; a picture has 1 or 3.")
     bottom, right = (round(side * picture.scale) for side in picture.pixels.shape[:2])
-    whole = fit_whole(picture, (height, width, channels), model.data.background)
+    whole = fit_whole(picture, (height, width, channels), data.background)
     return [((0, 0, right, bottom), whole)]
 
 
-def _check_assumptions(model: Model) -> None:
+def check_reads_mnist(engine: Engine) -> None:
     """For a model only assumed to be of MNIST: its answers to pictures could be wrong unnoticed."""
-    mnist = model.dataset()
-    accuracy = model.evaluate(mnist.train_images[:5000], mnist.train_labels[:5000])["accuracy"]
+    mnist = load_dataset("mnist")
+    accuracy = metrics.score(
+        engine.finite_logits(mnist.train_images[:5000]), mnist.train_labels[:5000]
+    )["accuracy"]
     if accuracy < PLAINLY_WRONG:
         raise LenetError(
             f"This model gets only {accuracy:.0%} of MNIST's validation set right. Say how its"
@@ -83,9 +88,9 @@ def _check_assumptions(model: Model) -> None:
         )
 
 
-def _prepare(model: Model, file: Path) -> Reading:
+def _prepare(data: DataInfo, file: Path) -> Reading:
     try:
-        inputs = network_inputs(model, read_picture(file))
+        inputs = network_inputs(data, read_picture(file))
     except LenetError as error:
         return Reading(file, str(error))
     return Reading(file, None, [box for box, _ in inputs], [image for _, image in inputs])

@@ -1,65 +1,34 @@
 """The one training loop: it drives either engine, and keeps the run record up to date."""
 
-import importlib.metadata
 import math
-import platform
 import time
 
 import numpy as np
-from msgspec.structs import replace
 
-from tf_lenet import __version__
 from tf_lenet.arrays import Array, Arrays
-from tf_lenet.checkpoints.record import Row, RunRecord
+from tf_lenet.checkpoints.record import Row
+from tf_lenet.checkpoints.saver import read_state
 from tf_lenet.datasets.dataset import Dataset
-from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.devices import Device
 from tf_lenet.engine.plan import Planner
-from tf_lenet.engine.tower_count import choose_towers
 from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.maths import metrics
 from tf_lenet.maths.initial_weights import initial_weights
-from tf_lenet.runtime import Device
+from tf_lenet.training.runs import ResumedRun, Run
 
 REPORT_EVERY = 100  # Steps, as in the blog, where a run is not counted in epochs.
 # A stretch of steps is about a quarter of a second's work, so that Ctrl-C is answered soon.
 STRETCH_MULTIPLY_ADDS = 5e9
 
 
-def new_record(
-    recipe: Recipe, dataset: Dataset, engine: str, seed: int, device: Device, towers: int | None
-) -> RunRecord:
-    import tensorflow as tf
-
-    architecture = recipe.architecture(dataset.info.image_shape, dataset.info.classes)
-    return RunRecord(
-        recipe=recipe.name,
-        dataset=dataset.info.name,
-        engine=engine,
-        seed=seed,
-        device=device,
-        towers=choose_towers(recipe, architecture, device, towers),
-        parameters=architecture.parameters,
-        versions={
-            "tf_lenet": __version__,
-            "python": platform.python_version(),
-            "tensorflow": tf.__version__,
-            "keras": importlib.metadata.version("keras"),
-            "numpy": np.__version__,
-        },
-        settings=replace(recipe, dataset=dataset.info.name),
-        data=dataset.info,
-    )
-
-
 class TrainingLoop:
-    """Call `advance` until `done`, then `finish`. Given a state, it carries on from the record."""
+    """Call `advance` until `done`, then `finish`."""
 
-    def __init__(
-        self, record: RunRecord, dataset: Dataset, device: Device, state: Arrays | None = None
-    ) -> None:
-        self.record, self.dataset, self.resumed = record, dataset, state is not None
-        record.device = device  # A resumed run may have moved.
+    def __init__(self, run: Run, dataset: Dataset, device: Device) -> None:
+        self.record = record = run.record_for(dataset.info, device)
+        self.dataset, self.resumed = dataset, isinstance(run, ResumedRun)
+        state = read_state(run.checkpoint, record) if run.checkpoint else None
         recipe, architecture = record.settings, record.architecture
         self.planner = Planner(recipe, architecture, dataset, record.seed)
         self.rows, self.validation_rows = self.planner.rows, self.planner.validation_rows

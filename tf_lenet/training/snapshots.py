@@ -7,6 +7,7 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
+from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import (
     CURVES_FILE,
     EVENTS_FILE,
@@ -25,16 +26,16 @@ from tf_lenet.training.loop import TrainingLoop
 
 class Snapshots:
     def __init__(self, loop: TrainingLoop) -> None:
-        self._loop = loop
+        self.loop = loop
 
     @functools.cached_property
     def _writer(self) -> CheckpointWriter:
-        return CheckpointWriter(self._loop.record.settings, self._loop.record.architecture)
+        return CheckpointWriter(self.loop.record.settings, self.loop.record.architecture)
 
     def files(self) -> Files:
         """The run as it stands now."""
-        record = self._loop.record
-        checkpoint = self._writer.files(self._loop.state())
+        record = self.loop.record
+        checkpoint = self._writer.files(self.loop.state())
         record.sha256 = {suffix: digest(data) for suffix, data in checkpoint.items()}
         return {PREFIX + suffix: data for suffix, data in checkpoint.items()} | {
             STATE_FILE: state_text(PREFIX),
@@ -44,13 +45,11 @@ class Snapshots:
         }
 
     def pictures(self) -> Files:
-        from tf_lenet.plots import training
-
-        data, first = self._loop.dataset, self._loop.rows[0]
+        record, data, first = self.loop.record, self.loop.dataset, self.loop.rows[0]
         class_name = data.info.class_names[data.train_labels[first]]
         return {
-            SAMPLE_FILE: training.sample(data.train_images[first], class_name),
-            CURVES_FILE: training.curves(self._loop.record),
+            SAMPLE_FILE: plots.training.sample(data.train_images[first], class_name),
+            CURVES_FILE: plots.training.curves(record.history, record.headline),
         }
 
 

@@ -16,10 +16,13 @@ from tqdm import tqdm
 from tf_lenet.checkpoints.file_names import PREFIX
 from tf_lenet.checkpoints.record import Row
 from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe_files import DEFAULTS
+from tf_lenet.devices import Device
 from tf_lenet.errors import LenetError
 from tf_lenet.training.chance import chance_note
 from tf_lenet.training.loop import TrainingLoop
+from tf_lenet.training.runs import Run
 from tf_lenet.training.snapshots import Snapshots
 
 Report = Callable[[str], None]
@@ -39,11 +42,15 @@ ProgressBar.set_lock(threading.RLock())
 
 
 def supervise(
-    loop: TrainingLoop,
+    run: Run,
+    data: Dataset,
+    device: Device,
     folder: RunFolder | None = None,
     save_every: float = math.inf,
     report: Report | None = None,
-) -> None:
+) -> Snapshots:
+    """Trains `run` to its end, and saves it if there is a folder. Returns the finished run."""
+    loop = TrainingLoop(run, data, device)
     record, snapshots = loop.record, Snapshots(loop)
     bar = ProgressBar(
         total=loop.planner.total_steps,
@@ -88,6 +95,7 @@ def supervise(
         signal.raise_signal(signals[0])  # Now it has its usual effect, such as KeyboardInterrupt.
     if not loop.done:
         raise LenetError(f"The training was stopped at step {record.steps}.")
+    return snapshots
 
 
 def _finish(

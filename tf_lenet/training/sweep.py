@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import RECORD_FILE
 from tf_lenet.checkpoints.record import RunRecord, digest, parse_record
 from tf_lenet.checkpoints.run_folder import RunFolder
@@ -25,9 +26,11 @@ from tf_lenet.descriptions.recipe_files import recipe_paths
 from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
 from tf_lenet.outputs import Outputs, ever_written, has_receipt
+from tf_lenet.runtime import start_tensorflow
 from tf_lenet.training import workers
 from tf_lenet.training.chance import chance_note
-from tf_lenet.training.data import load_training_data
+from tf_lenet.training.data import data_for
+from tf_lenet.training.runs import NewRun
 from tf_lenet.training.variants import HELD_OUT, Variant, make_variants
 
 RESULTS, COMPARISON = "results.csv", "comparison.png"
@@ -35,7 +38,7 @@ RESULTS_HEADER = (
     b"variant,runs,validation_mean,validation_std,test_mean,test_std,parameters,train_seconds\r\n"
 )
 
-Run = tuple[Variant, int]  # With its seed.
+Trial = tuple[Variant, int]  # With its seed.
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,10 @@ def sweep(
         is_own=_is_own,
     )
     writing.check_writable(output / "runs")
-    data = load_training_data([v.lineage for v in variants], dataset, data_dir, compared)
+    pending = data_for([v.lineage for v in variants], dataset, data_dir, compared)
+    if pending.needs_tensorflow:  # Otherwise only the workers need it.
+        start_tensorflow("cpu", configure_first=True)
+    data = pending.get()
     if not data.split(HELD_OUT).validation.size:
         raise LenetError(f"{data.info.name} is too small to hold out rows to rank the runs on.")
     folders = {
@@ -93,11 +99,15 @@ def sweep(
         table = [_row(label, runs) for label, runs in records.items() if runs]
         table.sort(key=lambda row: -row["validation_mean"])
         if table:
-            from tf_lenet.plots.training import comparison
-
-            ranked = {row["variant"]: records[row["variant"]] for row in table}
+            ranked = {
+                row["variant"]: [run.validation_accuracy or 0 for run in records[row["variant"]]]
+                for row in table
+            }
             outputs.write(
-                {output / RESULTS: writing.as_csv(table), output / COMPARISON: comparison(ranked)}
+                {
+                    output / RESULTS: writing.as_csv(table),
+                    output / COMPARISON: plots.training.comparison(ranked),
+                }
             )
     runs = [msgspec.to_builtins(record) for runs in records.values() for record in runs]
     return {"runs": runs, "table": table, "failed": failed}
@@ -150,20 +160,26 @@ def _record_in(folder: Path) -> RunRecord | None:
 
 
 def _train(
-    runs: list[Run],
-    folders: dict[Run, Path],
+    runs: list[Trial],
+    folders: dict[Trial, Path],
     data: Dataset,
     engine: str,
     device: str,
     scheduler: str | None,
-) -> tuple[dict[Run, RunRecord], list[dict[str, Any]]]:
+) -> tuple[dict[Trial, RunRecord], list[dict[str, Any]]]:
     """Saves each run as it arrives. Returns the finished ones' records, and the failures."""
     records, failed = {}, []
     pool = workers.cluster(scheduler, data) if scheduler else workers.local(data, len(runs))
     with pool as (executor, shared_data):
         futures = {}
         for variant, seed in runs:
-            task = variant.recipe, shared_data, engine, seed, device, not scheduler
+            # A run has one core, so one tower; but with batch norm, the recipe's groups decide.
+            towers = None if variant.recipe.has_batch_norm else 1
+            task = (
+                NewRun(variant.as_written, variant.recipe, engine, seed, towers),
+                shared_data,
+                device,
+            )
             futures[executor.submit(workers.train_run, *task)] = variant, seed
         for count, future in enumerate(as_completed(futures), 1):
             variant, seed = run = futures.pop(future)

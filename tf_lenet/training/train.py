@@ -9,17 +9,19 @@ from pathlib import Path
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.checkpoints.finding import DEFAULT_FOLDER
 from tf_lenet.checkpoints.run_folder import RunFolder
-from tf_lenet.datasets import catalogue, sources
+from tf_lenet.datasets.sources import Folder
 from tf_lenet.descriptions.recipe import checked_seed
 from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
+from tf_lenet.devices import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.model import Model
 from tf_lenet.outputs import check_run_outputs
-from tf_lenet.runtime import choose_device
-from tf_lenet.training.data import Folder, load_training_data
-from tf_lenet.training.resume import check_no_conflict, open_unfinished, overridden_settings
+from tf_lenet.runtime import start_tensorflow
+from tf_lenet.training.conflicts import check_no_conflict
+from tf_lenet.training.data import data_for, stored_data
+from tf_lenet.training.runs import NewRun, ResumedRun, Run
 
 DEFAULT_SEED = 1
 
@@ -47,50 +49,61 @@ def train(
     towers: int | None = None,
     save_every: float = 15,
     report: Callable[[str], None] | None = print_to_stderr,
+    configure: bool = False,
 ) -> Model:
-    """Trains a recipe (default: "blog", on the v1 engine, with seed 1) and returns the model.
+    """Trains a recipe, tests it, saves it, and returns the model.
 
-    The arguments are the flags of `tf-lenet train`. With `checkpoint_dir=None` nothing is written.
-    `report` receives each line of output; with None there is none.
+    Args:
+        recipe: A built-in recipe's name or a TOML file's path. Default: "blog".
+        engine: "v1" (the default) or "keras".
+        seed: Decides the starting weights, the batches, dropout and distortions. Default: 1.
+        checkpoint_dir: Where the run is saved. With None, nothing is written.
+        dataset: A data set's name, such as "fashion_mnist". Default: the recipe's.
+        data_dir: A folder with the data set's four IDX files.
+        steps: Train for this many steps, whatever the recipe says.
+        epochs: Or for this many passes over the training rows.
+        batch_size: Examples in a step. Default: the recipe's.
+        learning_rate: The peak rate. Default: the recipe's.
+        resume: Carry on with the interrupted run in `checkpoint_dir`, with its stored settings.
+        force: Replace a file in `checkpoint_dir` that belongs to no run, and keep a copy of it.
+        device: "cpu", "gpu", or "auto" for a GPU if there is one.
+        towers: The parts that each batch is split into, 1 to 8. Default: by the cores.
+        save_every: Seconds between saves along the way.
+        report: Is given each line of output. With None, there is none.
+        configure: Call `tf_lenet.configure()` once all is checked, as the command line does.
+
+    Raises:
+        LenetError: For a mistake in the arguments or the files, and for a run that diverges.
     """
     started = time.perf_counter()
-    changes = flag_changes(steps, epochs, batch_size, learning_rate)
     check_engine(engine or DEFAULT_ENGINE)
-    checked_seed(seed or 0)
+    check_device(device)
     if not save_every >= 0:
         raise LenetError(f"--save_every must be 0 seconds or more, not {save_every}.")
-    lineage = [] if resume else load_lineage(recipe or "blog")
-    settings = change_recipe(lineage[-1], changes) if lineage else None
+    changes = flag_changes(steps, epochs, batch_size, learning_rate)
 
-    with contextlib.ExitStack() as stack:
-        folder = None
-        if checkpoint_dir is not None:
-            folder = stack.enter_context(RunFolder(Path(checkpoint_dir).expanduser()))
-            check_run_outputs(folder, force)
-        if settings:
-            data = load_training_data([[*lineage, settings]], dataset, data_dir)
-        elif folder:
-            saved, record = open_unfinished(folder)
-            if dataset not in (None, record.dataset):
-                dataset = catalogue.canonical_name(dataset)
+    with contextlib.ExitStack() as locks:
+        run: Run
+        if resume:
+            folder = _claim(checkpoint_dir, force, locks)
+            run = ResumedRun.found_in(folder)
             choices = {"engine": engine, "seed": seed, "dataset": dataset, "towers": towers}
-            check_no_conflict(record, recipe, changes, choices)
-            data = sources.load_again(record.data, data_dir)
+            check_no_conflict(run.record, recipe, changes, choices)
+            data = stored_data(run.record.data, data_dir)
         else:
-            raise LenetError("There is nothing to resume without a checkpoint_dir.")
+            lineage = load_lineage(recipe or "blog")
+            changed = change_recipe(lineage[-1], changes)
+            seed = checked_seed(DEFAULT_SEED if seed is None else seed)
+            run = NewRun(lineage[-1], changed, engine or DEFAULT_ENGINE, seed, towers)
+            data = data_for([[*lineage, changed]], dataset, data_dir)
+            folder = _claim(checkpoint_dir, force, locks)
 
-        place = choose_device(device)
-        from tf_lenet.checkpoints.saver import read_state
-        from tf_lenet.training.loop import TrainingLoop, new_record
-        from tf_lenet.training.supervise import supervise
+        place = start_tensorflow(device, configure)
+        from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
-        if settings:
-            seed = DEFAULT_SEED if seed is None else seed
-            record = new_record(settings, data, engine or DEFAULT_ENGINE, seed, place, towers)
-            record.overridden = overridden_settings(lineage[-1], record.settings)
-        loop = TrainingLoop(record, data, place, None if settings else read_state(saved, record))
+        dataset_in_memory = data.get()
         try:
-            supervise(loop, folder, save_every, report)
+            loop = supervise(run, dataset_in_memory, place, folder, save_every, report).loop
         except OSError as error:
             raise LenetError(
                 f"Cannot save in {checkpoint_dir}: {error.strerror}. Earlier runs there are whole."
@@ -99,4 +112,14 @@ def train(
 
     if report:
         report(f"Time taken: {time.perf_counter() - started:.1f} s, testing and saving included")
+    record = loop.record
     return Model(record.architecture, loop.state(), record.data, record, record.engine, place)
+
+
+def _claim(path: Folder | None, force: bool, locks: contextlib.ExitStack) -> RunFolder | None:
+    """The folder, locked against other trainings and checked to be safe to save in."""
+    if path is None:
+        return None
+    folder = locks.enter_context(RunFolder(Path(path).expanduser()))
+    check_run_outputs(folder, force)
+    return folder

@@ -32,6 +32,10 @@ class Variant(NamedTuple):
     def recipe(self) -> Recipe:
         return self.lineage[-1]
 
+    @property
+    def as_written(self) -> Recipe:
+        return self.lineage[-2]
+
 
 def make_variants(
     recipes: Sequence[str], vary: Sequence[str], changes: dict[str, Any], seeds: int

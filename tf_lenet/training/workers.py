@@ -12,29 +12,20 @@ from typing import Any
 import loky
 
 from tf_lenet.datasets.dataset import Dataset
-from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
-from tf_lenet.runtime import choose_device, configure, configure_own_process, cores
+from tf_lenet.lazy import distributed
+from tf_lenet.runtime import configure, cores, start_tensorflow
+from tf_lenet.training.runs import NewRun
 
 
-def train_run(
-    recipe: Recipe, data: Dataset, engine: str, seed: int, device: str, own_process: bool
-) -> Files:
-    """One whole run on one core, in a worker. Its files go back as bytes.
+def train_run(run: NewRun, data: Dataset, device: str) -> Files:
+    """One whole run on one core, in a worker. Its files go back as bytes."""
+    configure(threads=1)
+    place = start_tensorflow(device, configure_first=False)
+    from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
-    A cluster's workers are not our own processes: they may run other people's tasks afterwards.
-    """
-    (configure_own_process if own_process else configure)(threads=1)
-    place = choose_device(device)
-    from tf_lenet.training.loop import TrainingLoop, new_record
-    from tf_lenet.training.snapshots import Snapshots
-    from tf_lenet.training.supervise import supervise
-
-    grouped = recipe.architecture(data.info.image_shape, data.info.classes).has_batch_norm
-    record = new_record(recipe, data, engine, seed, place, towers=None if grouped else 1)
-    supervise(loop := TrainingLoop(record, data, place))
-    return Snapshots(loop).files()
+    return supervise(run, data, place).files()
 
 
 def _one_process() -> loky.ProcessPoolExecutor:
@@ -88,8 +79,6 @@ def cluster(address: str, data: Dataset) -> Iterator[tuple[Executor, Any]]:
     """The executor, and a stand-in for `data`, which is sent only once."""
     if not importlib.util.find_spec("distributed"):
         raise LenetError("--scheduler needs Dask. Install the extra: pip install '.[cluster]'.")
-    import distributed
-
     try:
         client = distributed.Client(address, timeout=10)
     except (OSError, ValueError) as error:

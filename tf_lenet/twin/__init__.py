@@ -1,14 +1,17 @@
-"""The Keras twin. It shares no layer code with the v1 engine, or parity would prove nothing."""
+"""The Keras twin. It shares no layer code with the v1 engine, or parity would prove nothing.
 
-import keras
+Keras is loaded when one of these names is first used.
+"""
 
-from tf_lenet.errors import LenetError
-from tf_lenet.twin.model import build_twin
+from typing import TYPE_CHECKING
 
-__all__ = ["build_twin"]
+from tf_lenet.lazy import lazy_names
 
-if keras.backend.backend() != "tensorflow":
-    raise LenetError(
-        f"Keras is set to its {keras.backend.backend()} backend, and the twin needs TensorFlow."
-        " Call tf_lenet.configure() first, or set KERAS_BACKEND=tensorflow."
-    )
+if TYPE_CHECKING:
+    from tf_lenet.twin.engine import KerasEngine
+    from tf_lenet.twin.model import build_model, build_twin
+
+__all__ = ["KerasEngine", "build_model", "build_twin"]
+__getattr__ = lazy_names(
+    __name__, {"KerasEngine": "engine", "build_model": "model", "build_twin": "model"}
+)

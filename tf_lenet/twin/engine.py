@@ -11,10 +11,10 @@ from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.devices import Device
 from tf_lenet.engine.interface import Engine, Steps
 from tf_lenet.engine.towers import Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
-from tf_lenet.runtime import Device
 from tf_lenet.twin.model import build_model
 from tf_lenet.twin.updates import Updates
 

@@ -9,6 +9,7 @@ from tf_lenet.arrays import Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture, ShapedLayer
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe
+from tf_lenet.errors import LenetError
 from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.twin import lecun_layers
 
@@ -31,6 +32,11 @@ def build_twin(
 
 
 def build_model(architecture: Architecture, weights: Arrays) -> keras.Sequential:
+    if keras.backend.backend() != "tensorflow":
+        raise LenetError(
+            f"Keras is set to its {keras.backend.backend()} backend, and the twin needs TensorFlow."
+            " Call tf_lenet.configure() first, or set KERAS_BACKEND=tensorflow."
+        )
     # A hyphen cannot occur in a recipe's layer names, so these names never clash with them.
     chain = [keras.Input(architecture.input_shape, name="input-images", **FLOAT32)]
     for shaped in architecture.shaped_layers:

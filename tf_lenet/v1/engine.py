@@ -11,11 +11,11 @@ from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.devices import Device
 from tf_lenet.engine.interface import Engine, Steps
 from tf_lenet.engine.towers import Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.update_rules import fresh_slots
-from tf_lenet.runtime import Device
 from tf_lenet.v1.cpu.fast_blocks import apply_leading_layers
 from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 from tf_lenet.v1.session import new_session, quick_run

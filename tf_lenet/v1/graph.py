@@ -61,7 +61,7 @@ class LeNetGraph(tf.Graph):
             correct = tf.equal(tf.argmax(self.logits, 1), tf.argmax(self.y, 1))
             self.accuracy = tf.reduce_mean(tf.cast(correct, tf.float32), name="accuracy")
 
-            optimizer = None if architecture.has_batch_norm else stock_optimizer(recipe)
+            optimizer = None if recipe.has_batch_norm else stock_optimizer(recipe)
             self.train_step = optimizer and optimizer.minimize(self.loss, name="train_step")
             self.init = tf.global_variables_initializer()
 

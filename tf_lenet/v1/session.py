@@ -7,7 +7,7 @@ from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.eager import context
 
 from tf_lenet.arrays import Array
-from tf_lenet.runtime import Device
+from tf_lenet.devices import Device
 
 
 def new_session(graph: tf.Graph, device: Device) -> tf.Session:

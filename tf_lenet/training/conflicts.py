@@ -1,33 +1,16 @@
-"""Picking up an interrupted run with the settings that it was started with."""
+"""A resumed run keeps its settings, so any other that the user gives is a conflict."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from tf_lenet.checkpoints.record import RunRecord
-from tf_lenet.checkpoints.run_folder import RunFolder
-from tf_lenet.checkpoints.verifying import VerifiedCheckpoint, open_checkpoint
-from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.datasets.catalogue import canonical_name
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import DEFAULTS, RecipeSource, built_in_names, load_recipe
 from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.errors import LenetError
 
 FLAG_KEYS = ("steps", "epochs", "batch_size", "optimizer.learning_rate", "dataset")
-
-
-def open_unfinished(folder: RunFolder) -> tuple[VerifiedCheckpoint, RunRecord]:
-    if not (prefix := folder.unfinished()):
-        raise LenetError(f"There is nothing to resume: {folder.path} holds no unfinished run.")
-    saved = open_checkpoint(prefix)
-    if saved.record is None:
-        raise LenetError(f"{prefix} cannot be resumed without its run record.")
-    return saved, saved.record
-
-
-def overridden_settings(as_written: Recipe, as_run: Recipe) -> dict[str, Any]:
-    """For the run record: what the recipe said, wherever a flag or the data folder changed it."""
-    written, run = by_dotted_key(as_written), by_dotted_key(as_run)
-    return {key: written.get(key) for key in written | run if written.get(key) != run.get(key)}
 
 
 def check_no_conflict(
@@ -38,6 +21,8 @@ def check_no_conflict(
 ) -> None:
     """`changes` are recipe keys; `choices` are fields of the record, or None where not given."""
     stored = record.settings
+    if choices["dataset"] not in (None, record.dataset):
+        choices = {**choices, "dataset": canonical_name(choices["dataset"])}
     conflicts = [key for key, value in choices.items() if value not in (None, getattr(record, key))]
     conflicts += [key for key in changes if change_recipe(stored, {key: changes[key]}) != stored]
     run = f"{record.recipe} on {record.dataset}, {record.engine} engine, seed {record.seed}"

@@ -1,0 +1,1 @@
+"""A file to a command. Its `run` takes the flags, and returns a status if it can fail."""

@@ -1,0 +1,14 @@
+"""`tf-lenet export`."""
+
+from absl.flags import FlagValues
+
+from tf_lenet.cli import tables
+from tf_lenet.cli.loading import inputs_of, load_without_data
+from tf_lenet.cli.printing import print_result
+from tf_lenet.export.exporting import Export
+
+
+def run(flags: FlagValues) -> None:
+    export = Export(flags.format, flags.output, flags.force, inputs_of(flags))
+    model = load_without_data(flags, assume=False)
+    print_result(flags, export.write(model.engine), tables.export)
