@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import COMMAND, ENGINES, ROOT, mnist, run_process
+from helpers import COMMAND, ENGINES, LEGACY, ROOT, mnist, run_process
 
 import tf_lenet
 from tf_lenet import LenetError
+from tf_lenet.datasets.sources import SHIPPED_MNIST
 
 IMAGES, LABELS = mnist().test_images[:5], mnist().test_labels[:5]
 
@@ -154,6 +155,22 @@ def test_configure_and_a_training_leave_no_mark_on_their_caller(tiny):
     """
     done = run_process([sys.executable, "-c", script], MPLBACKEND="svg")
     assert done.stdout == "None 1 svg svg\n", done.stderr
+
+
+def test_a_message_names_what_its_reader_can_type(refusal, tiny):
+    mistakes = {
+        'checkpoint="pretrained"': lambda: tf_lenet.load(),
+        'dataset="mnist"': lambda: tf_lenet.train(dataset="kmnist", data_dir=SHIPPED_MNIST),
+        "copy=3 names none": lambda: tf_lenet.load(LEGACY / "padded_to_32", copy=3),
+        "`learning_rate` below": lambda: tf_lenet.train(**tiny, learning_rate=1e30),
+        "force=True": lambda: tf_lenet.train(**tiny, checkpoint_dir="."),
+    }
+    for advice, mistake in mistakes.items():
+        Path("history.csv").write_text("mine")
+        with pytest.raises(LenetError, match=advice) as error:
+            mistake()
+        assert "--" not in str(error.value)
+    assert "--dataset=mnist" in refusal("train", "--dataset=kmnist", f"--data_dir={SHIPPED_MNIST}")
 
 
 def test_numpy_numbers_serve_as_settings(tiny):

@@ -81,7 +81,7 @@ def test_pixel_scalings(text, black, white):
 
 @pytest.mark.parametrize("text", ["255", "1..1", "0,0", "a..b", "nan,1"])
 def test_bad_pixel_scalings(text):
-    with pytest.raises(LenetError, match="--pixels"):
+    with pytest.raises(LenetError, match="`pixels` must be like"):
         parse_pixels(text)
 
 

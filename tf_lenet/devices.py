@@ -6,6 +6,7 @@ from typing import Literal
 
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
+from tf_lenet.options import option
 
 Device = Literal["cpu", "gpu"]
 
@@ -28,4 +29,7 @@ def choose_device(requested: str) -> Device:
         missing = "the CUDA libraries are missing; install them with `pip install '.[gpu]'`"
     else:
         missing = "TensorFlow sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES"
-    raise LenetError(f"No GPU can be used: {missing}. Use --device=cpu or --device=auto.")
+    raise LenetError(
+        f"No GPU can be used: {missing}."
+        f" Use {option('device', 'cpu')} or {option('device', 'auto')}."
+    )

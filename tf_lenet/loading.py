@@ -16,6 +16,7 @@ from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.pixels import parse_pixels
 from tf_lenet.model import Model
+from tf_lenet.options import option
 from tf_lenet.runtime import start_tensorflow
 
 log = logging.getLogger(__name__)
@@ -60,8 +61,9 @@ def load(
     record = saved.record
     if record and (recipe, pixels, copy) != (None, None, None):
         raise LenetError(
-            f"{saved.prefix} has a run record ({record.recipe} on {record.dataset}); --recipe,"
-            " --pixels and --copy are only for checkpoints without one."
+            f"{saved.prefix} has a run record ({record.recipe} on {record.dataset});"
+            f" {option('recipe')}, {option('pixels')} and {option('copy')} are only for"
+            " checkpoints without one."
         )
     scaling = None if pixels is None else parse_pixels(pixels)
     settings = None if recipe is None else load_recipe(recipe)

@@ -19,6 +19,7 @@ from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.maths import metrics
 from tf_lenet.model_inputs import checked_images, checked_labels, checked_weights
+from tf_lenet.options import option
 
 if TYPE_CHECKING:
     import keras
@@ -108,7 +109,10 @@ class Model:
     def dataset(self) -> Dataset:
         name, data_dir = self._source
         if NO_DATA in (self.data.name, name):
-            raise LenetError("This needs data: give --dataset=NAME or --data_dir=FOLDER.")
+            raise LenetError(
+                f"This needs data: give {option('dataset', 'NAME')}"
+                f" or {option('data_dir', 'FOLDER')}."
+            )
         if name is None or (name == self.data.name and data_dir is None):
             return sources.load_again(self.data, data_dir)
         data = sources.load_dataset(name, data_dir)

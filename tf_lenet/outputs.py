@@ -25,6 +25,7 @@ from tf_lenet.checkpoints.run_folder import RunFolder
 from tf_lenet.checkpoints.state_file import is_state_file, named_by_state
 from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 # A name or a format cannot show who wrote a file, nor that nobody has edited it since. So each
 # output's checksum is noted in this hidden file beside it.
@@ -111,7 +112,8 @@ def _check_output(path: Path, *, own: bool, force: bool, inputs: Iterable[Path] 
         raise LenetError(f"{path} is an input of this command, so it cannot be an output too.")
     if not (own or force):
         raise LenetError(
-            f"{path} exists, and would be lost. Write elsewhere, or give --force to replace it."
+            f"{path} exists, and would be lost."
+            f" Write elsewhere, or give {option('force', True)} to replace it."
         )
 
 

@@ -15,6 +15,7 @@ from tf_lenet.checkpoints.file_names import (
 )
 from tf_lenet.checkpoints.state_file import named_by_state
 from tf_lenet.errors import LenetError
+from tf_lenet.options import command, option
 
 DEFAULT_FOLDER = "checkpoints"
 DEFAULT_CHECKPOINT = f"{DEFAULT_FOLDER}/{PREFIX}"
@@ -41,10 +42,12 @@ def locate(checkpoint: str | os.PathLike[str]) -> Path:
     if files_of(prefix):
         raise LenetError(f"The checkpoint is incomplete: {prefix}.index is missing.")
     if (prefix.parent / UNFINISHED).is_dir():
-        raise LenetError(f"The run in {prefix.parent} has not finished. Use `train --resume`.")
+        resume = command("train", resume=True, checkpoint_dir=str(prefix.parent))
+        raise LenetError(f"The run in {prefix.parent} has not finished. Use `{resume}`.")
     raise LenetError(
         f"There is no checkpoint at {checkpoint}."
-        " Make one with `train`, or use the one that comes with tf-lenet: --checkpoint=pretrained."
+        f" Make one with `{command('train')}`, or use the one that comes with tf-lenet:"
+        f" {option('checkpoint', 'pretrained')}."
     )
 
 

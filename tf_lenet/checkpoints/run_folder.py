@@ -26,6 +26,7 @@ from tf_lenet.checkpoints.state_file import named_by_state, state_text
 from tf_lenet.disk import writing
 from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 # A reader takes a checkpoint to be there if one of these is.
 MARKERS = (f"{PREFIX}.index", PREFIX)
@@ -44,7 +45,8 @@ class RunFolder:
             self._lock.acquire()
         except filelock.Timeout:
             raise LenetError(
-                f"Another training is using {self.path}. Wait, or give another --checkpoint_dir."
+                f"Another training is using {self.path}."
+                f" Wait, or give another {option('checkpoint_dir')}."
             ) from None
         except OSError as error:
             raise LenetError(f"Cannot write in {self.path}: {error.strerror}.") from None

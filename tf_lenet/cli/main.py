@@ -11,6 +11,7 @@ from typing import NoReturn
 from tf_lenet import __version__
 from tf_lenet.cli import flags
 from tf_lenet.errors import LenetError
+from tf_lenet.options import spelled_for_shell
 
 
 def main() -> NoReturn:
@@ -44,7 +45,8 @@ def run(arguments: list[str]) -> int:
         else:
             values, operands = flags.parse(name, rest)
             command = importlib.import_module(f"tf_lenet.cli.commands.{name}")
-            return int(command.run(values, *operands) or 0)
+            with spelled_for_shell():
+                return int(command.run(values, *operands) or 0)
     except BrokenPipeError:  # As in `tf-lenet ... | head`. Python would flush to it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

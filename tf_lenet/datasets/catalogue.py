@@ -5,6 +5,7 @@ import string
 from tf_lenet.datasets import tfds
 from tf_lenet.descriptions.data import DataInfo, Kind, numbered
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 OWN_DATA = "idx:"  # Begins the name of a folder's data set when it is none that we know.
 
@@ -44,7 +45,9 @@ def describe(name: str) -> DataInfo:
     if name == "emnist":
         raise LenetError("Say which part of EMNIST, such as emnist/letters or emnist/balanced.")
     if name.startswith(OWN_DATA):
-        raise LenetError(f"{name} stands for a folder of IDX files. Give that as --data_dir.")
+        raise LenetError(
+            f"{name} stands for a folder of IDX files. Give that as {option('data_dir')}."
+        )
     # These two are the built-in recipes' data, and asking TFDS would take half a second.
     known = {"mnist": numbered(10), "fashion_mnist": CLOTHES}
     shape, class_names = ((28, 28, 1), known[name]) if name in known else tfds.describe(name)

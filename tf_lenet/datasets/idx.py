@@ -13,6 +13,7 @@ import numpy as np
 from tf_lenet.arrays import Array
 from tf_lenet.disk.wrong_downloads import describe_wrong_download
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 MAX_BYTES = 1_000_000_000  # EMNIST's largest file has 547 MB.
 FILE_NAME = re.compile(
@@ -77,7 +78,9 @@ def find_files(folder: Path, dataset: str | None) -> tuple[str, list[Path]]:
             sets.setdefault(match["set"].lower().replace("emnist-", "emnist/"), {})[role] = path
     if len(sets) > 1 and dataset not in sets:
         names = ", ".join(name or "one with no name" for name in sorted(sets))
-        raise LenetError(f"{folder} holds several data sets ({names}). Choose one with --dataset.")
+        raise LenetError(
+            f"{folder} holds several data sets ({names}). Choose one with {option('dataset')}."
+        )
     stated = dataset if dataset in sets else next(iter(sets), "")
     found = sets.get(stated, {})
     roles = ["train-images", "train-labels", "t10k-images", "t10k-labels"]

@@ -16,6 +16,7 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.datasets.splitting import first_rows_are_mixed
 from tf_lenet.descriptions.data import DataInfo, numbered
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 SHIPPED_MNIST = Path(__file__).parents[1] / "data" / "mnist"
 Folder = str | os.PathLike[str]
@@ -82,7 +83,9 @@ def stored_folder(info: DataInfo, given: Folder | None) -> Folder | None:
     if Path(info.folder).is_dir():
         return info.folder
     if info.name.startswith(OWN_DATA):
-        raise LenetError(f"The run's data was in {info.folder}. Give its place as --data_dir.")
+        raise LenetError(
+            f"The run's data was in {info.folder}. Give its place as {option('data_dir')}."
+        )
     return None
 
 
@@ -124,10 +127,9 @@ def _identify(folder: Path, asked: str | None, stated: str, fingerprint: tuple[s
     if asked is None or asked == found:
         return found or OWN_DATA + folder.name
     if found or owners or asked in FINGERPRINTS:
-        raise LenetError(
-            f"{folder} holds {found or 'other data'}, not {asked}."
-            f" Give {f'--dataset={found}' if found else '--data_dir without --dataset'}."
-        )
+        alone = f"{option('data_dir')} without {option('dataset')}"
+        advice = option("dataset", found) if found else alone
+        raise LenetError(f"{folder} holds {found or 'other data'}, not {asked}. Give {advice}.")
     return asked
 
 

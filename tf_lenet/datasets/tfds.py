@@ -17,6 +17,7 @@ from tf_lenet.disk.download import DownloadError, download, has_checksum
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.lazy import tensorflow_datasets as tfds
+from tf_lenet.options import option
 from tf_lenet.silence import silenced
 
 MAX_IMAGE_VALUES = 96 * 96 * 3
@@ -79,7 +80,8 @@ def _spelled_like(asked: str, choices: list[str], whole_name: str) -> str:
     if not alike:
         raise LenetError(
             f"TensorFlow Datasets has no data set {whole_name}. Try mnist, fashion_mnist, kmnist,"
-            " emnist/letters or cifar10; for your own IDX files, give --data_dir alone."
+            " emnist/letters or cifar10; for your own IDX files,"
+            f" give {option('data_dir')} alone."
         )
     return asked if asked in alike else alike[0]
 
@@ -134,7 +136,8 @@ def _fetch_archives(builder: Any) -> dict[str, Path]:
     ):
         raise LenetError(
             f"{builder.name} has no public archives within the limit of {MAX_DOWNLOAD_BYTES:,}"
-            " bytes. Prepare it with `tfds build`, or give its IDX files with --data_dir."
+            " bytes. Prepare it with `tfds build`, or give its IDX files"
+            f" with {option('data_dir')}."
         )
     return {url: _fetch_archive(builder, url) for url in urls}
 
@@ -155,7 +158,8 @@ def _fetch_archive(builder: Any, url: str) -> Path:
     except DownloadError as error:
         raise LenetError(
             f"Cannot download {builder.name} ({error}). Give a folder with its four IDX"
-            f" files as --data_dir=FOLDER, or put its official archives in {own}."
+            f" files as {option('data_dir', 'FOLDER')}, or put its official"
+            f" archives in {own}."
         ) from None
     return target
 

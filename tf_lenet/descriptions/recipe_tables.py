@@ -64,7 +64,11 @@ def _explain(message: str, table: Table) -> str:
 
     place = re.search(r"at `\$(.*)`$", message)
     words = _valid_words(re.findall(r"\.(\w+)", place[1])) if place else []
-    advice = f"Use {', '.join(words)}" if words else "`tf-lenet recipes blog` shows every key"
+    advice = (
+        f"Use {', '.join(words)}"
+        if words
+        else "The command `tf-lenet recipes blog` shows every key"
+    )
     message = re.sub(r"layers\[(\d+)\]", by_name, message).replace("`$.", "`")
     message = message.replace("Object contains unknown field", "Unknown key")
     message = message.replace("Object missing required field", "Missing key")

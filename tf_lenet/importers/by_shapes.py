@@ -10,6 +10,7 @@ from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.descriptions.recipe_files import built_in_names, load_recipe
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 
 def match_weights(architecture: Architecture, variables: Arrays, copy: int | None) -> Arrays:
@@ -18,7 +19,9 @@ def match_weights(architecture: Architecture, variables: Arrays, copy: int | Non
         fitting = fitting_recipes(variables, architecture.input_shape, architecture.classes)
         raise LenetError(f"its variables do not have the recipe's shapes. {fitting}")
     if not 1 <= (copy or int(copies == 1)) <= copies:
-        raise LenetError(f"it holds {copies} such network(s). Choose --copy=1 to {copies}")
+        raise LenetError(
+            f"it holds {copies} such network(s). Choose {option('copy', 1)} to {copies}"
+        )
     weights: Arrays = {}
     for shape, names in found.items():
         # Weights of one shape are told apart only by the order in which they were numbered.

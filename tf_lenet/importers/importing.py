@@ -25,6 +25,7 @@ from tf_lenet.importers.graphs.running import OriginalNetwork
 from tf_lenet.importers.graphs.saved_graph import SavedGraph
 from tf_lenet.importers.pixels import Scaling, parse_pixels
 from tf_lenet.importers.proof import prove
+from tf_lenet.options import option
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ def _from_shapes(
     if recipe is None:
         raise LenetError(
             "it has neither a .meta graph nor a run record of its own, and shapes prove nothing"
-            " about activations or pooling. Give --recipe."
+            f" about activations or pooling. Give {option('recipe')}."
             f" {fitting_recipes(variables, data.image_shape, data.classes)}"
         )
     network = Architecture.build(recipe.layers, data.image_shape, data.classes)

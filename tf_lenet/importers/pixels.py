@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 
 class Scaling(NamedTuple):
@@ -27,5 +28,7 @@ def parse_pixels(text: str) -> Scaling:
     except (ValueError, ZeroDivisionError):
         scale = offset = math.nan
     if not (scale and math.isfinite(scale + offset)):
-        raise LenetError(f"--pixels must be like 0..1, -1..1, 0..255 or MEAN,STD; not {text}.")
+        raise LenetError(
+            f"{option('pixels')} must be like 0..1, -1..1, 0..255 or MEAN,STD; not {text}."
+        )
     return Scaling(text, scale, offset)

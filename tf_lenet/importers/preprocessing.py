@@ -9,6 +9,7 @@ from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.descriptions.layers import Pad, Rescale, show_shape
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.pixels import Scaling
+from tf_lenet.options import option
 
 
 def with_preprocessing(
@@ -19,7 +20,7 @@ def with_preprocessing(
         raise LenetError(
             f"it takes {show_shape(network.input_shape)} images in {network.classes} classes, but"
             f" {data.name} has {show_shape(data.image_shape)} in {data.classes}."
-            " Give its --dataset, or --dataset=none"
+            f" Give its {option('dataset')}, or {option('dataset', 'none')}"
         )
     layers = list(network.layers)
     if scaling and (scaling.scale, scaling.offset) != (1, 0):
@@ -41,8 +42,8 @@ def assumptions(network: Architecture, data: DataInfo, scaling: Scaling | None) 
         return f"It takes what the original took: {show_shape(network.input_shape)}, unscaled."
     padded = "" if data.image_shape == network.input_shape else ", padded with background"
     return (
-        f"Taking data set {data.name} (--dataset) and pixels"
-        f" {scaling.text if scaling else '0..1'} (--pixels){padded}."
+        f"Taking data set {data.name} ({option('dataset')}) and pixels"
+        f" {scaling.text if scaling else '0..1'} ({option('pixels')}){padded}."
     )
 
 

@@ -15,6 +15,7 @@ from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
 from tf_lenet.maths import metrics
+from tf_lenet.options import option
 from tf_lenet.pictures.digits import find_digits
 from tf_lenet.pictures.files import Picture, list_pictures, read_picture
 from tf_lenet.pictures.whole import fit_whole
@@ -84,7 +85,8 @@ def check_reads_mnist(engine: Engine) -> None:
     if accuracy < PLAINLY_WRONG:
         raise LenetError(
             f"This model gets only {accuracy:.0%} of MNIST's validation set right. Say how its"
-            " pixels were scaled with --pixels, or what it was trained on with --dataset=NAME|none."
+            f" pixels were scaled with {option('pixels')}, or what it was"
+            f" trained on with {option('dataset', 'NAME')} or {option('dataset', 'none')}."
         )
 
 

@@ -9,6 +9,7 @@ from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import DEFAULTS, RecipeSource, built_in_names, load_recipe
 from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
 
 FLAG_KEYS = ("steps", "epochs", "batch_size", "optimizer.learning_rate", "dataset")
 
@@ -27,15 +28,18 @@ def check_no_conflict(
     conflicts += [key for key in changes if change_recipe(stored, {key: changes[key]}) != stored]
     run = f"{record.recipe} on {record.dataset}, {record.engine} engine, seed {record.seed}"
     if conflicts:
-        flags = ", ".join(f"--{key.split('.')[-1]}" for key in conflicts)
+        flags = ", ".join(option(key.split(".")[-1]) for key in conflicts)
         raise LenetError(
-            f"{flags} conflicts with the interrupted run ({run}). --resume needs no other settings."
+            f"{flags} conflicts with the interrupted run ({run})."
+            f" {option('resume', True)} needs no other settings."
         )
     repeated = {**changes, **({"dataset": record.dataset} if choices["dataset"] else {})}
     if recipe is not None and (edits := _edits(record, recipe, repeated)):
         raise LenetError(
-            f"--recipe conflicts with the interrupted run ({run}): {'; '.join(edits[:5])}."
-            " Leave out --recipe to finish that run as it began, or --resume to start a new one."
+            f"{option('recipe')} conflicts with the interrupted run ({run}):"
+            f" {'; '.join(edits[:5])}."
+            f" Leave out {option('recipe')} to finish that run as it began,"
+            f" or {option('resume', True)} to start a new one."
         )
 
 

@@ -15,6 +15,7 @@ from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.maths import metrics
 from tf_lenet.maths.initial_weights import initial_weights
+from tf_lenet.options import option
 from tf_lenet.training.runs import ResumedRun, Run
 
 REPORT_EVERY = 100  # Steps, as in the blog, where a run is not counted in epochs.
@@ -134,5 +135,5 @@ class TrainingLoop:
         rate = self.record.settings.optimizer.learning_rate
         return LenetError(
             f"The loss became NaN or infinite at step {step}, so the run has stopped and replaced"
-            f" nothing. Try a --learning_rate below {rate:g}."
+            f" nothing. Try a {option('learning_rate')} below {rate:g}."
         )

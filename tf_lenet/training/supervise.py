@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import math
-import shlex
 import signal
 import sys
 import threading
@@ -20,6 +19,7 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.recipe_files import DEFAULTS
 from tf_lenet.devices import Device
 from tf_lenet.errors import LenetError
+from tf_lenet.options import command
 from tf_lenet.training.chance import chance_note
 from tf_lenet.training.loop import TrainingLoop
 from tf_lenet.training.runs import Run
@@ -116,7 +116,7 @@ def _finish(
 
 
 def _resume(folder: Path) -> str:
-    return f"train --resume --checkpoint_dir={shlex.quote(str(folder))}"
+    return command("train", resume=True, checkpoint_dir=str(folder))
 
 
 @contextlib.contextmanager

@@ -25,6 +25,7 @@ from tf_lenet.descriptions.recipe import Distortions
 from tf_lenet.descriptions.recipe_files import recipe_paths
 from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
+from tf_lenet.options import is_spelled_for_shell
 from tf_lenet.outputs import Outputs, ever_written, has_receipt
 from tf_lenet.runtime import start_tensorflow
 from tf_lenet.training import workers
@@ -175,11 +176,8 @@ def _train(
         for variant, seed in runs:
             # A run has one core, so one tower; but with batch norm, the recipe's groups decide.
             towers = None if variant.recipe.has_batch_norm else 1
-            task = (
-                NewRun(variant.as_written, variant.recipe, engine, seed, towers),
-                shared_data,
-                device,
-            )
+            new_run = NewRun(variant.as_written, variant.recipe, engine, seed, towers)
+            task = new_run, shared_data, device, is_spelled_for_shell()
             futures[executor.submit(workers.train_run, *task)] = variant, seed
         for count, future in enumerate(as_completed(futures), 1):
             variant, seed = run = futures.pop(future)

@@ -17,6 +17,7 @@ from tf_lenet.devices import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.model import Model
+from tf_lenet.options import option
 from tf_lenet.outputs import check_run_outputs
 from tf_lenet.runtime import start_tensorflow
 from tf_lenet.training.conflicts import check_no_conflict
@@ -79,7 +80,7 @@ def train(
     check_engine(engine or DEFAULT_ENGINE)
     check_device(device)
     if not save_every >= 0:
-        raise LenetError(f"--save_every must be 0 seconds or more, not {save_every}.")
+        raise LenetError(f"{option('save_every')} must be 0 seconds or more, not {save_every}.")
     changes = flag_changes(steps, epochs, batch_size, learning_rate)
 
     with contextlib.ExitStack() as locks:
@@ -107,7 +108,8 @@ def train(
         except OSError as error:
             raise LenetError(
                 f"Cannot save in {checkpoint_dir}: {error.strerror}. Earlier runs there are whole."
-                " Make room; --resume then carries on from this run's last save, if it has one."
+                f" Make room; {option('resume', True)} then carries on from this run's last"
+                " save, if it has one."
             ) from error
 
     if report:

@@ -15,17 +15,19 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import distributed
+from tf_lenet.options import spelled_for_shell
 from tf_lenet.runtime import configure, cores, start_tensorflow
 from tf_lenet.training.runs import NewRun
 
 
-def train_run(run: NewRun, data: Dataset, device: str) -> Files:
+def train_run(run: NewRun, data: Dataset, device: str, in_shell: bool) -> Files:
     """One whole run on one core, in a worker. Its files go back as bytes."""
     configure(threads=1)
-    place = start_tensorflow(device, configure_first=False)
-    from tf_lenet.training.supervise import supervise  # noqa: PLC0415
+    with spelled_for_shell(in_shell):
+        place = start_tensorflow(device, configure_first=False)
+        from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
-    return supervise(run, data, place).files()
+        return supervise(run, data, place).files()
 
 
 def _one_process() -> loky.ProcessPoolExecutor:

@@ -7,6 +7,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.importers.graphs.chains import ChainFinder
 from tf_lenet.importers.graphs.running import OriginalNetwork
 from tf_lenet.importers.graphs.saved_graph import VARIABLE_OPS, SavedGraph
+from tf_lenet.options import option
 
 
 def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> OriginalNetwork:
@@ -22,14 +23,17 @@ def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> Or
     candidates = list(copies)
     if copy is not None:
         if not 1 <= copy <= len(copies):
-            raise LenetError(f"it holds {len(copies)} network(s), so --copy={copy} names none")
+            raise LenetError(
+                f"it holds {len(copies)} network(s), so {option('copy', copy)} names none"
+            )
         candidates = [candidates[copy - 1]]
     elif len(copies) > 1:
         evidence = [_trained(graph, own, variables) for own in copies]
         candidates = [own for own, e in zip(copies, evidence, strict=True) if e == max(evidence)]
     if len(candidates) > 1:
         choices = "; ".join(
-            f"--copy={number} ends in {ends[0]}" for number, ends in enumerate(copies.values(), 1)
+            f"{option('copy', number)} ends in {ends[0]}"
+            for number, ends in enumerate(copies.values(), 1)
         )
         raise LenetError(
             f"its graph holds {len(copies)} networks, and it cannot be told which was trained."
