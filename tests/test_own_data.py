@@ -82,7 +82,7 @@ def test_two_scales_in_one_data_set_are_refused():
 
 def first_batch(data):
     limits = {"rotation": 0.5, "shift": 5, "ink": True, "erase": 9}
-    recipe = change_recipe(load_recipe("blog"), {"choosing.symbols": limits})
+    recipe = change_recipe(load_recipe("blog"), {"augment.symbols": limits})
     planner = Planner(recipe, recipe.architecture(data.info.image_shape, 10), data, seed=1)
     step = {name: tf.constant(array[0]) for name, array in planner.plan(0, 1).items()}
     originals = data.train_images[step["rows"].numpy()] / np.float32(255)

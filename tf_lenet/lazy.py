@@ -23,6 +23,7 @@ class _Library:
 tensorflow: Any = _Library("tensorflow")
 keras: Any = _Library("keras")
 tensorflow_datasets: Any = _Library("tensorflow_datasets")
+tfds_hashing: Any = _Library("tensorflow_datasets.core.hashing")
 pillow_heif: Any = _Library("pillow_heif")
 distributed: Any = _Library("distributed")
 onnxruntime: Any = _Library("onnxruntime")

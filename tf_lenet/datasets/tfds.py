@@ -17,6 +17,7 @@ from tf_lenet.disk.download import DownloadError, download, has_checksum
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.lazy import tensorflow_datasets as tfds
+from tf_lenet.lazy import tfds_hashing
 from tf_lenet.options import option
 from tf_lenet.silence import silenced
 
@@ -200,6 +201,6 @@ def _read(builder: Any, split: str) -> tuple[Array, Array]:
     whole = builder.as_dataset(split, batch_size=-1, as_supervised=True, read_config=in_sequence)
     images, labels = tfds.as_numpy(whole)
     # TFDS stores examples by a hash of their row in the original file. Put them back in order.
-    hasher = tfds.core.hashing.Hasher(split)
+    hasher = tfds_hashing.Hasher(split)
     order = np.argsort(sorted(range(len(labels)), key=hasher.hash_key))
     return images[order], labels[order]
