@@ -32,6 +32,7 @@ def test_every_form_of_input_gives_the_same_answer(model):
             np.testing.assert_allclose(model.predict(many), expected, atol=1e-6)
             np.testing.assert_allclose(model.predict(many[0].tolist()), expected[:1], atol=1e-6)
     assert model.predict(IMAGES[:0]).shape == (0, 10)
+    assert model.activations(IMAGES[:0])["conv1"].shape == (0, 28, 28, 6)
     assert model.evaluate(IMAGES, np.eye(10)[LABELS])["correct"] == 5
     assert model.activations(IMAGES[0])["conv1"].shape == (1, 28, 28, 6)
     np.testing.assert_allclose(model.to_keras()(IMAGES / 255), expected, atol=1e-5)
@@ -94,6 +95,8 @@ def test_logits_that_are_no_numbers_get_no_score(factor, message):
     for arguments in [], [IMAGES, LABELS]:
         with pytest.raises(LenetError, match=message):
             model.evaluate(*arguments)
+    with pytest.raises(LenetError, match=message):
+        model.activations(IMAGES)
 
 
 PUBLIC_FUNCTIONS = {
@@ -120,6 +123,8 @@ def test_a_wrong_type_in_any_argument_is_named(name):
     ("name", "arguments", "message"),
     [
         ("train", {"steps": "5"}, "steps must be a whole number or None, not '5'"),
+        ("train", {"show": True}, "no argument show"),
+        ("train", {"checkpoint_dir": ""}, "checkpoint_dir is empty"),
         ("train", {"seed": True}, "seed must be a whole number"),
         ("train", {"towers": 1.5}, "towers must be a whole number"),
         ("train", {"resume": "no"}, "resume must be True or False"),

@@ -70,6 +70,9 @@ def test_a_glob_after_plot_loses_no_photo(refusal, run_folder):
         ("evaluate --logits=checkpoints/LeNet-5.ckpt", "saved run"),
         ("evaluate --logits=checkpoints/run.json", "saved run"),
         ("evaluate --logits=checkpoints/history.csv", "saved run"),
+        ("plot --checkpoint=pretrained --output=checkpoints", "saved run"),
+        ("predict --plot=checkpoints/sample.png photos", "saved run"),
+        ("export --format=onnx --output=model.tflite", "would pass for"),
         ("evaluate --logits=old/lenet.meta", "saved run"),
         ("evaluate --logits=old/checkpoint", "saved run"),
         ("export --format=tflite --output=old/lenet.index", "saved run"),
@@ -92,6 +95,20 @@ def test_not_even_force_replaces_an_input_a_run_or_a_folder(
     before = contents(tmp_path)
     assert message in refusal(*line.split(), "--force")
     assert contents(tmp_path) == before
+
+
+def test_plot_may_add_to_the_runs_own_folder(cli, run_folder):
+    before = contents(run_folder)
+    cli("plot", "--output=checkpoints")
+    assert before.items() < contents(run_folder).items()
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.pdf", b"%PDF"), ("a.JPG", b"\xff\xd8"), ("a", b"\x89PNG")]
+)
+def test_a_plot_is_what_its_name_says(cli, name, start):
+    cli("predict", "--checkpoint=pretrained", f"--plot={name}", PHOTO)
+    assert Path(name).read_bytes().startswith(start)
 
 
 def test_a_plot_among_its_photos_is_replaced_and_not_read(cli):

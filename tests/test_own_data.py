@@ -74,10 +74,32 @@ def test_pixels_of_0_and_1_train_as_black_and_white(cli, tiny):
     assert records[0]["test_loss"] == records[1]["test_loss"]
 
 
+def test_pixels_of_0_to_16_are_stretched_and_the_model_refuses_them_unstretched(tiny):
+    images, labels, *_ = few_digits()
+    levels = np.rint(images / 255 * 16).astype(np.uint8)
+    assert np.abs(own(levels, labels).train_images - images.astype(int)).max() <= 8
+    model = tf_lenet.train(tiny["recipe"], data_dir="data", report=None)
+    with pytest.raises(tf_lenet.LenetError, match="Give images / 16"):
+        model.predict(levels)
+    assert model.evaluate(levels / 16, labels)["loss"] == pytest.approx(
+        model.record.test_loss, rel=0.01
+    )
+
+
+def test_a_test_set_unlike_the_training_set_is_blamed_and_not_the_settings(cli):
+    images, labels, *_ = few_digits()
+    write_idx_folder(Path("data"), [images, labels, images, (labels + 1) % 10])
+    note = cli("train", "--data_dir=data", "--steps=60").err
+    assert "the test set differs from the training set" in note
+    assert "learning rate" not in note
+
+
 def test_two_scales_in_one_data_set_are_refused():
     images, labels, *_ = few_digits()
     with pytest.raises(tf_lenet.LenetError, match="1 among the training images, but 255"):
         own(images > 127, labels, test_images=images)
+    with pytest.raises(tf_lenet.LenetError, match="255 among the training images, but 15"):
+        own(images, labels, test_images=images // 16)
 
 
 def first_batch(data):

@@ -186,6 +186,8 @@ def test_format_1_reads_splits_and_distorts_its_data_as_it_did_then(cli, refusal
         scores = cli("evaluate", "--data_dir=data", *flags, "--json").json
         assert scores["loss"] == pytest.approx(then["test_loss"], rel=1e-5)
 
+    assert "plots/feature_maps.png" in cli("plot", "--data_dir=data").out
+
     resume = ["train", "--resume", "--data_dir=data", "--json"]
     Path("edited.toml").write_text('extends = "checkpoints/awkward.toml"\nepochs = 4')
     assert "`epochs` is 4" in refusal(*resume, "--recipe=edited.toml")

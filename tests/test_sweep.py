@@ -43,7 +43,8 @@ def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_mi
 def test_a_sweep_of_format_1_carries_on_with_the_same_rows_and_no_noise(tiny_flags):
     shutil.copytree(FIXTURES / "format_1_sweep", "sweep")
     (old,) = Path("sweep/runs").iterdir()
-    before = contents(old)
+    before, table = contents(old), Path("sweep/results.csv").read_bytes() + b"my notes"
+    Path("sweep/results.csv").write_bytes(table)
     done = run_process([*COMMAND, "sweep", *tiny_flags, "--seeds=2", "--json"])
     assert done.returncode == 0, done.stderr
     assert done.stderr.startswith("2 runs, of which 1 are already done.")
@@ -52,6 +53,7 @@ def test_a_sweep_of_format_1_carries_on_with_the_same_rows_and_no_noise(tiny_fla
         "first_rows"
     ] * 2
     assert contents(old) == before
+    assert Path("sweep/earlier/run-1/results.csv").read_bytes() == table
     assert next(csv.DictReader(Path("sweep/results.csv").read_text().splitlines()))["runs"] == "2"
 
 

@@ -27,6 +27,11 @@ def checked_arguments(function: Callable[Parameters, Result]) -> Callable[Parame
 
     @functools.wraps(function)
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        if unknown := keywords.keys() - signature.parameters.keys():
+            known = ", ".join(signature.parameters)
+            raise LenetError(
+                f"{function.__name__} has no argument {min(unknown)}. It takes {known}."
+            )
         given = signature.bind(*arguments, **keywords)
         for name, value in given.arguments.items():
             given.arguments[name] = _checked(name, value, signature.parameters[name].annotation)
@@ -50,6 +55,8 @@ def _checked(name: str, value: Any, annotation: Any) -> Any:
         fits = isinstance(value, tuple(kinds)) or (
             isinstance(value, int) and bool({float, bool} & set(kinds))
         )
+    if isinstance(value, str) and not value:  # As a path, it would mean the current folder.
+        raise LenetError(f"{name} is empty.")
     if not fits:
         wanted = " or ".join(SPOKEN[kind.__name__] for kind in kinds if kind.__name__ in SPOKEN)
         raise LenetError(f"{name} must be {wanted}, not {reprlib.repr(value)}.")

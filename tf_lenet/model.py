@@ -67,7 +67,7 @@ class Model:
 
     def logits(self, images: ArrayLike) -> Array:
         """[N, classes]."""
-        return self.engine.finite_logits(checked_images(images, self.data.image_shape))
+        return self.engine.finite_logits(checked_images(images, self.data))
 
     def predict(self, images: ArrayLike) -> Array:
         """Probabilities [N, classes], in the order of `model.data.class_names`."""
@@ -75,8 +75,11 @@ class Model:
 
     def activations(self, images: ArrayLike) -> Arrays:
         """Each layer's output by its name, and then "logits" and "probabilities"."""
-        outputs = self.engine.activations(checked_images(images, self.data.image_shape))
-        logits = outputs[self.architecture.layers[-1].name]
+        checked, shaped_layers = checked_images(images, self.data), self.architecture.shaped_layers
+        # TensorFlow's convolutions refuse an empty batch.
+        empty = {s.layer.name: np.empty((0, *s.output_shape), np.float32) for s in shaped_layers}
+        outputs = self.engine.activations(checked) if len(checked) else empty
+        logits = metrics.checked_finite(outputs[shaped_layers[-1].layer.name])
         return outputs | {"logits": logits, "probabilities": metrics.softmax(logits)}
 
     def evaluate(

@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.layers import Shape, show_shape
+from tf_lenet.descriptions.data import DataInfo
+from tf_lenet.descriptions.layers import show_shape
 from tf_lenet.errors import LenetError
 
 ROUNDING = 1e-5  # Resizing can leave a float this far outside 0..1.
 
 
-def checked_images(images: ArrayLike, shape: Shape) -> Array:
+def checked_images(images: ArrayLike, data: DataInfo) -> Array:
     """As [N, height, width, channels]: floats in 0..1 if they were floats, and else uint8."""
-    array = _numbers(images, "images")
+    array, shape = _numbers(images, "images"), data.image_shape
     forms = [shape, (math.prod(shape),), *([shape[:2]] if shape[2] == 1 else [])]
     if array.shape not in forms and array.shape[1:] not in forms:
         raise LenetError(
@@ -37,6 +38,11 @@ def checked_images(images: ArrayLike, shape: Shape) -> Array:
         raise LenetError(
             "These pixels are the whole numbers 0 and 1, which in 0..255 are both black. If 1 is"
             " white, give images.astype(bool). If they really are that dark, give images / 255."
+        )
+    if not floats and 1 < high <= data.white < 255:
+        raise LenetError(
+            f"The model's data was stored as 0..{data.white}, and so it seems are these pixels."
+            f" Give images / {data.white}."
         )
     return array if floats else array.astype(np.uint8, copy=False)
 

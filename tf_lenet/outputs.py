@@ -126,6 +126,8 @@ def _belongs_to_run(path: Path) -> bool:
         return True
     if path.name in (STATE_FILE, *RECORDS):
         return bool(files_of(folder / PREFIX) or named_by_state(folder))
+    if path.name in PICTURE_FILES and path.exists() and (folder / RECORD_FILE).is_file():
+        return bool(files_of(folder / PREFIX))
     # The bare prefix counts too: a file of that name would be read in place of the checkpoint.
     prefix = prefix_of(path)
     return has_suffixed_files(prefix) or (prefix.is_file() and ".ckpt" in prefix.name)

@@ -114,7 +114,7 @@ class RunFolder:
         return {step: path for step, path in sorted(numbered.items()) if files_of(path / PREFIX)}
 
     def _shelve(self, *saves: Path) -> Path:
-        shelf = self._next_earlier()
+        shelf = self.next_earlier()
         (shelf / UNFINISHED).mkdir(parents=True)
         for save in saves:
             writing.move(save, shelf / UNFINISHED / save.name)
@@ -128,11 +128,11 @@ class RunFolder:
             return named.parent  # An interrupted save made the copy, and left only fragments.
         if not current:
             return None
-        kept = self._next_earlier()
+        kept = self.next_earlier()
         writing.create_folder(kept, {path.name: path.read_bytes() for path in current})
         return kept
 
-    def _next_earlier(self) -> Path:
+    def next_earlier(self) -> Path:
         number = max(_numbered(self.path / EARLIER, "run"), default=0) + 1
         return self.path / EARLIER / f"run-{number}"
 

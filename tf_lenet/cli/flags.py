@@ -106,7 +106,9 @@ COMMANDS = {
         {
             **CHECKPOINT,
             **ENGINE,
-            "plot": text("Draw what was found in the first 12 files, in this PNG file."),
+            "plot": text(
+                "Draw what was found in the first 12 files, in this PNG, PDF or SVG file."
+            ),
             **FORCE,
             **SHOW,
             **JSON,

@@ -22,6 +22,8 @@ def load_model(flags: FlagValues, assume: bool = True) -> Model:
 
 def load_without_data(flags: FlagValues, assume: bool = True) -> Model:
     """For a command that reads no data set, where --dataset can only describe the model."""
+    if flags.data_dir and not Path(flags.data_dir).expanduser().is_dir():
+        raise LenetError(f"The data folder {flags.data_dir} does not exist.")
     model = load_model(flags, assume)
     recorded = model.record and model.record.dataset
     if (

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.options import option
 
 SHIPPED_MNIST = Path(__file__).parents[1] / "data" / "mnist"
+FEW_LEVELS = 16  # The range of scikit-learn's digits. No real 8-bit data set is as dark as this.
 Folder = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,8 @@ def load_dataset(name: str | None, folder: Folder | None = None) -> Dataset:
     )
     if info.image_shape != shape or labelled > info.classes or splits.train_labels.min() < 0:
         raise LenetError(f"{folder} does not hold {name}: its image size or its labels differ.")
-    if white == 1:
-        log.info("The pixels of %s are all 0 or 1, so 1 is taken as white.", name)
+    if white < 255:
+        log.info("No pixel of %s is above %d, so %d is taken as white.", name, white, white)
     background = _background(splits.train_images)
     # The published results hold out a published set's first rows. People's own files are often
     # sorted by class, by writer or by date, and the first rows would then be no fair sample.
@@ -133,15 +133,16 @@ def _identify(folder: Path, asked: str | None, stated: str, fingerprint: tuple[s
     return asked
 
 
-def _white(splits: idx.Splits, source: object) -> Literal[1, 255]:
-    """Binarised images are often stored as 0 and 1, which in 0..255 would be all but black."""
+def _white(splits: idx.Splits, source: object) -> int:
+    """Images are often stored as 0 and 1, or as 0..16, which in 0..255 is all but black."""
     train, test = int(splits.train_images.max()), int(splits.test_images.max())
-    if min(train, test) == 1 < max(train, test):
+    dimmer, brighter = sorted([train, test])
+    if 0 < dimmer <= FEW_LEVELS and brighter >= 2 * dimmer:
         raise LenetError(
             f"The brightest pixel in {source} is {train} among the training images, but {test}"
-            " among the test images. Store both as 0..255, or both as 0 and 1."
+            " among the test images. Store both on one scale."
         )
-    return 1 if max(train, test) == 1 else 255
+    return brighter if 0 < brighter <= FEW_LEVELS else 255
 
 
 def _tidy(splits: idx.Splits, name: str, white: int) -> idx.Splits:
@@ -150,7 +151,11 @@ def _tidy(splits: idx.Splits, name: str, white: int) -> idx.Splits:
     def tidy_images(images: Array) -> Array:
         if name.startswith("emnist/"):  # EMNIST stores its images transposed.
             images = images.swapaxes(1, 2).copy()
-        return images if white == 255 else images * np.uint8(255)
+        return (
+            images
+            if white == 255
+            else np.rint(np.linspace(0, 255, white + 1)).astype(np.uint8)[images]
+        )
 
     first_label = int(name == "emnist/letters")
     return idx.Splits(*(tidy_images(a) if a.ndim > 1 else a - first_label for a in splits))

@@ -21,7 +21,7 @@ class DataInfo(Struct, frozen=True, kw_only=True):
     folder: str | None = None  # Where its IDX files were, if it came from --data_dir.
     fingerprint: tuple[str, ...] = ()  # Of the training images and labels, then the test ones.
     # How the data is used. A run keeps these, so that it is always scored and resumed the same way.
-    white: Literal[1, 255] = 255  # The number in the files that stands for full brightness.
+    white: int = 255  # The number in the files that stands for full brightness.
     held_out: Literal["first_rows", "stratified"] = "first_rows"  # Which rows are for validation.
     fill: float | None = (
         0.0  # The level that distortions uncover; None for each image's own border.

@@ -11,8 +11,7 @@ from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.devices import Device
-from tf_lenet.errors import LenetError
-from tf_lenet.maths.metrics import softmax
+from tf_lenet.maths.metrics import checked_finite, softmax
 from tf_lenet.runtime import cores
 
 # Activations in one chunk of images: on a CPU, few enough to stay in the cache.
@@ -55,11 +54,7 @@ class Engine(ABC):
         """A function from a chunk of float images to logits, which threads may call at once."""
 
     def finite_logits(self, images: Array) -> Array:
-        """Refuses NaN. Nothing is larger than NaN, so it would count as a right answer."""
-        logits = self.logits(images)
-        if not np.isfinite(logits).all():
-            raise LenetError("The model's logits are NaN or infinite: its weights are too large.")
-        return logits
+        return checked_finite(self.logits(images))
 
     def probabilities(self, images: Array) -> Array:
         return softmax(self.finite_logits(images))

@@ -42,6 +42,10 @@ class Export:
         path = Path(output or f"LeNet-5{FORMATS[format].suffix}").expanduser()
         if format == "keras" and path.suffix != ".keras":
             raise LenetError(f"Keras loads only files whose names end in .keras, unlike {path}.")
+        if path.suffix and by_suffix.get(path.suffix, format) != format:
+            raise LenetError(
+                f"{path} would pass for a {by_suffix[path.suffix]} file, not {format}."
+            )
         if missing := [n for n in FORMATS[format].needs if not importlib.util.find_spec(n)]:
             raise LenetError(
                 f"{format} needs {' and '.join(missing)}."

@@ -65,7 +65,7 @@ def draw_all(
     return pictures
 
 
-def draw_readings(readings: list[Reading], class_names: tuple[str, ...]) -> bytes:
+def draw_readings(readings: list[Reading], class_names: tuple[str, ...], suffix: str) -> bytes:
     """For `predict --plot`."""
     files = [
         plots.results.ReadPicture(
@@ -77,7 +77,7 @@ def draw_readings(readings: list[Reading], class_names: tuple[str, ...]) -> byte
         )
         for reading in readings[:MAX_READINGS]
     ]
-    return plots.results.readings(files, class_names)
+    return plots.results.readings(files, class_names, suffix=suffix)
 
 
 def _kernels(engine: Engine) -> Arrays:

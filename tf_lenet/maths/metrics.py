@@ -6,6 +6,14 @@ from typing import Any
 import numpy as np
 
 from tf_lenet.arrays import Array
+from tf_lenet.errors import LenetError
+
+
+def checked_finite(logits: Array) -> Array:
+    """Refuses NaN. Nothing is larger than NaN, so it would count as a right answer."""
+    if not np.isfinite(logits).all():
+        raise LenetError("The model's logits are NaN or infinite: its weights are too large.")
+    return logits
 
 
 def log_softmax(logits: Array) -> Array:

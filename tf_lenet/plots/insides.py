@@ -10,7 +10,7 @@ from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import show_shape
-from tf_lenet.plots.style import as_png, show_image, show_probabilities
+from tf_lenet.plots.style import as_file, show_image, show_probabilities
 
 MAX_MAPS = 32  # More would be too small to see.
 MAX_INPUT_MAPS = 8
@@ -19,7 +19,7 @@ WIDTH = 13  # Inches.
 UNSHOWN = layers.Flatten | layers.Dropout | layers.Pad | layers.Rescale
 
 
-@as_png
+@as_file
 def filters(kernels: Arrays) -> Figure:
     """`kernels` are [height, width, input maps, filters], by layer."""
     grids = [k[..., :MAX_INPUT_MAPS, :MAX_MAPS].transpose(2, 3, 0, 1) for k in kernels.values()]
@@ -37,7 +37,7 @@ def filters(kernels: Arrays) -> Figure:
     return figure
 
 
-@as_png
+@as_file
 def feature_maps(
     architecture: Architecture, image: Array, outputs: Arrays, class_names: tuple[str, ...]
 ) -> Figure:

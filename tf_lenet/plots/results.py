@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from tf_lenet.arrays import Array
 from tf_lenet.pictures.files import Picture
-from tf_lenet.plots.style import ORANGE, as_png, label_classes, show_image, show_probabilities
+from tf_lenet.plots.style import ORANGE, as_file, label_classes, show_image, show_probabilities
 
 MAX_NUMBERED_CLASSES = 30
 MAX_DIGITS = 12
@@ -24,7 +24,7 @@ class ReadPicture(NamedTuple):
     probabilities: Sequence[Array]
 
 
-@as_png
+@as_file
 def confusion(counts: Array, class_names: tuple[str, ...]) -> Figure:
     classes = len(class_names)
     side = min(5 + 0.3 * classes, 16)
@@ -45,7 +45,7 @@ def confusion(counts: Array, class_names: tuple[str, ...]) -> Figure:
     return figure
 
 
-@as_png
+@as_file
 def mistakes(
     images: Array, labels: Array, probabilities: Array, class_names: tuple[str, ...]
 ) -> Figure:
@@ -66,7 +66,7 @@ def mistakes(
     return figure
 
 
-@as_png
+@as_file
 def readings(files: Sequence[ReadPicture], class_names: tuple[str, ...]) -> Figure:
     """For each file: the picture with its boxes, what the network saw, and its probabilities."""
     columns = min(max(len(file.boxes) for file in files), MAX_DIGITS)

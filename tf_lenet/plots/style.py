@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from tf_lenet.arrays import Array
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9622b", "#b8bec6"
+OTHER_FORMATS = (".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 SETTINGS: Any = {
     "text.parse_math": False,  # Names of files, classes and recipes are text, dollar signs and all.
     "text.usetex": False,
@@ -26,13 +27,16 @@ SETTINGS: Any = {
 }
 
 
-def as_png(draw: Callable[..., Figure]) -> Callable[..., bytes]:
+def as_file(draw: Callable[..., Figure]) -> Callable[..., bytes]:
+    """Makes a drawing function return a file's bytes: a PNG, or the format that `suffix` names."""
+
     @functools.wraps(draw)
-    def render(*arguments: Any) -> bytes:
+    def render(*arguments: Any, suffix: str = ".png") -> bytes:
+        format = suffix[1:].lower() if suffix.lower() in OTHER_FORMATS else "png"
         with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-            draw(*arguments).savefig(png := io.BytesIO(), format="png", dpi=120)
-        return png.getvalue()
+            draw(*arguments).savefig(file := io.BytesIO(), format=format, dpi=120)
+        return file.getvalue()
 
     return render
 

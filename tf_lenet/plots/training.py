@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tf_lenet.arrays import Array
-from tf_lenet.plots.style import BLUE, GREY, ORANGE, as_png, show_image
+from tf_lenet.plots.style import BLUE, GREY, ORANGE, as_file, show_image
 
 MAX_VARIANTS = 40
 
 
-@as_png
+@as_file
 def sample(image: Array, class_name: str) -> Figure:
     figure = Figure((3.5, 3.5))
     axes = figure.subplots()
@@ -21,7 +21,7 @@ def sample(image: Array, class_name: str) -> Figure:
     return figure
 
 
-@as_png
+@as_file
 def curves(history: Sequence[Mapping[str, float]], title: str) -> Figure:
     """`history` is a run record's: a row for each epoch, or for each hundredth step."""
     if "epoch" not in history[0]:
@@ -51,7 +51,7 @@ def curves(history: Sequence[Mapping[str, float]], title: str) -> Figure:
     return figure
 
 
-@as_png
+@as_file
 def comparison(ranked: dict[str, list[float]]) -> Figure:
     """Each variant's validation accuracies, the best at the top."""
     labels = list(ranked)[:MAX_VARIANTS]

@@ -15,6 +15,15 @@ def chance_note(record: RunRecord, data: Dataset) -> str | None:
     luck = min(0.05 * (1 - commonest), 0.5 * commonest)
     if record.test_accuracy is None or record.test_accuracy >= commonest + luck:
         return None
+    note = (
+        f"Note: {record.test_accuracy:.2%} is about chance, since always giving the commonest"
+        f" answer scores {commonest:.2%}."
+    )
+    if (record.validation_accuracy or 0) > (1 + commonest) / 2:
+        return (
+            f"{note} The validation rows score {record.validation_accuracy:.2%}, so the test set"
+            " differs from the training set. Compare their labels, scales and backgrounds."
+        )
     recipe = record.settings
     remedies = [
         f"a learning rate ten times above or below {recipe.optimizer.learning_rate:g}",
@@ -23,7 +32,6 @@ def chance_note(record: RunRecord, data: Dataset) -> str | None:
     if slow := SATURATING & {layer.activation for layer in recipe.layers}:
         remedies.insert(0, f"relu for {min(slow)}, whose gradients fade from layer to layer")
     return (
-        f"Note: {record.test_accuracy:.2%} is about chance, since always giving the commonest"
-        f" answer scores {commonest:.2%}. Try {'; or '.join(remedies)}."
+        f"{note} Try {'; or '.join(remedies)}."
         " With your own data, check that the labels belong to the images."
     )

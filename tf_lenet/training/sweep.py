@@ -104,6 +104,7 @@ def sweep(
                 row["variant"]: [run.validation_accuracy or 0 for run in records[row["variant"]]]
                 for row in table
             }
+            _keep_unreceipted(output)
             outputs.write(
                 {
                     output / RESULTS: writing.as_csv(table),
@@ -127,6 +128,15 @@ def _is_own(path: Path) -> bool:
         and results.read_bytes().startswith(RESULTS_HEADER)
         and (path == results or b"Matplotlib" in path.read_bytes()[:200])
     )
+
+
+def _keep_unreceipted(output: Path) -> None:
+    """Without a receipt, nothing shows whether the user has edited a file. So a copy is kept."""
+    paths = [output / name for name in (RESULTS, COMPARISON)]
+    files = {p.name: p.read_bytes() for p in paths if _is_own(p) and not has_receipt("sweep", p)}
+    if files:
+        writing.create_folder(kept := RunFolder(output).next_earlier(), files)
+        log.info("The earlier %s are kept in %s.", " and ".join(files), kept)
 
 
 def _held_out_as_before(data: Dataset, stored: Iterable[RunRecord]) -> Dataset:

@@ -41,7 +41,7 @@ def run(flags: FlagValues, *paths: str) -> int:
         failed |= bool(reading.error)
         read += [reading] if plot and not reading.error else []
     if plot and read:
-        outputs.write({plot: draw_readings(read, model.data.class_names)})
+        outputs.write({plot: draw_readings(read, model.data.class_names, plot.suffix)})
         if flags.show:
             plots.window.show([plot])
     return failed
