@@ -27,6 +27,7 @@ ACTIVATIONS: dict[layers.ActivationName, Callable[[tf.Tensor], tf.Tensor]] = {
     "selu": tf.nn.selu,
     "sigmoid": tf.sigmoid,
     "tanh": tf.tanh,
+    # From LeCun and others (1998). The constants make it send 1 to 1 and -1 to -1.
     "scaled_tanh": lambda x: 1.7159 * tf.tanh(x * (2 / 3)),
     "softplus": tf.nn.softplus,
     "softsign": tf.nn.softsign,
@@ -34,7 +35,26 @@ ACTIVATIONS: dict[layers.ActivationName, Callable[[tf.Tensor], tf.Tensor]] = {
 
 
 class LeNetGraph(tf.Graph):
-    """A tf.Graph whose named tensors are also its attributes."""
+    """A tf.Graph whose named tensors are also its attributes. `build_graph` makes one.
+
+    Args:
+        recipe: Gives the starting weights' distributions, the loss and the optimiser.
+        architecture: The recipe's layers, fitted to the images and the classes.
+
+    Attributes:
+        x: Placeholder for N flat images in 0..1, [N, height * width * channels].
+        y: Placeholder for their one-hot labels, [N, classes].
+        keep_prob: Placeholder for the share of values that every dropout layer keeps, a scalar.
+            Feed 1 to turn dropout off.
+        weights: The variables, by names such as "w_conv1".
+        logits: The last layer's output, [N, classes].
+        probabilities: The softmax of the logits, [N, classes].
+        loss: The batch's mean or summed loss, as the recipe says, a scalar.
+        accuracy: The share of the batch that is classified correctly, a scalar.
+        train_step: The op that updates the weights once. It is None for a recipe with Muon,
+            momentum, a schedule, weight decay or batch norm, which only `tf_lenet.train` trains.
+        init: The op that gives every variable its starting value. Run it first.
+    """
 
     def __init__(self, recipe: Recipe, architecture: Architecture) -> None:
         super().__init__()
@@ -70,7 +90,19 @@ class LeNetGraph(tf.Graph):
 def build_graph(
     recipe: RecipeSource = "blog", input_shape: Shape = (28, 28, 1), classes: int = 10
 ) -> LeNetGraph:
-    """A new placeholder graph, for one's own `Session(graph=...)` and `feed_dict` loop."""
+    """Builds a new placeholder graph, for one's own `Session(graph=...)` and `feed_dict` loop.
+
+    Args:
+        recipe: A built-in recipe's name or a TOML file's path. Default: "blog".
+        input_shape: One image's (height, width, channels). Default: (28, 28, 1).
+        classes: The number of classes. Default: 10.
+
+    Returns:
+        The untrained graph. `LeNetGraph` lists its tensors and their shapes.
+
+    Raises:
+        LenetError: If the recipe is not valid, or its layers do not fit these sizes.
+    """
     recipe = load_recipe(recipe)
     return LeNetGraph(recipe, recipe.architecture(input_shape, classes))
 
@@ -121,8 +153,10 @@ def apply_layer(shaped: ShapedLayer, x: tf.Tensor, weights: dict[str, tf.Tensor]
             x = tf.nn.batch_normalization(x, mean, variance, shift, scale, layer.epsilon)
         case layers.Subsample():
             means = tf.nn.avg_pool2d(x, pair(layer.size), layer.step, layer.padding.upper())
+            # TensorFlow has no sum pooling, so the mean is multiplied by the window's size.
             x = tf.nn.bias_add(means * (own[0] * math.prod(pair(layer.size))), own[1])
         case layers.Rbf():
+            # [N, 1, 84] - [10, 84] is [N, 10, 84]. The nearest bitmap gets the largest logit.
             x = -tf.reduce_sum(tf.square(tf.expand_dims(x, 1) - digit_bitmaps()), axis=2)
         case _:
             assert_never(layer)
