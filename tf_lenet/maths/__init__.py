@@ -1,1 +1,4 @@
-"""Formulas that both engines share. Parity cannot check them, so each has tests of its own."""
+"""Formulas that both engines share.
+
+Comparing the engines cannot reveal a mistake in code that both run, so each has tests of its own.
+"""

@@ -9,6 +9,7 @@ from tf_lenet.descriptions.recipe import Initialisation, checked_seed
 
 
 def initial_weights(architecture: Architecture, start: Initialisation, seed: int) -> Arrays:
+    """Draws every weight in NumPy, so that both engines start from the same values."""
     random = np.random.default_rng(checked_seed(seed))
 
     def draw(weight: Weight) -> Array:
@@ -18,6 +19,7 @@ def initial_weights(architecture: Architecture, start: Initialisation, seed: int
         if distribution == "uniform":
             return random.uniform(-size, size, weight.shape)
         values = random.standard_normal(weight.shape)
+        # As tf.truncated_normal does, draw again each value beyond two standard deviations.
         while distribution == "truncated_normal" and (far := np.abs(values) > 2).any():
             values[far] = random.standard_normal(far.sum())
         return values * size

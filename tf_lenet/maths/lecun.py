@@ -1,4 +1,8 @@
-"""The fixed tables of the 1998 network: its digit bitmaps and its sparse connections."""
+"""The fixed tables of the 1998 network: its digit bitmaps and its sparse connections.
+
+The paper is LeCun, Bottou, Bengio and Haffner (1998), "Gradient-Based Learning Applied to Document
+Recognition".
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,9 +41,13 @@ def full_kernel(
 ) -> Any:
     """A convolution's kernel as [height, width, input maps, filters].
 
+    In the paper's C3 layer, each filter reads only some of the input maps. That saves weights, and
+    makes the filters learn different features. `connections` lists those maps for each filter, and
+    is empty for an ordinary layer.
+
     A sparse layer stores only [height, width, connections]. Multiplying by a table of 0 and 1 puts
-    each of those in its slot, leaves zeros elsewhere, and lets gradients flow back. `tensordot` is
-    that of the library whose array `stored` is.
+    each of those in its slot, leaves zeros elsewhere, and lets gradients flow back. Pass the
+    `tensordot` of the library that `stored` belongs to: NumPy, TensorFlow or Keras.
     """
     if not connections:
         return stored

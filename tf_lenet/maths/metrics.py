@@ -10,13 +10,14 @@ from tf_lenet.errors import LenetError
 
 
 def checked_finite(logits: Array) -> Array:
-    """Refuses NaN. Nothing is larger than NaN, so it would count as a right answer."""
+    """Refuses NaN and infinity. No logit beats NaN, so `label_ranks` would count it as right."""
     if not np.isfinite(logits).all():
         raise LenetError("The model's logits are NaN or infinite: its weights are too large.")
     return logits
 
 
 def log_softmax(logits: Array) -> Array:
+    # Subtracting the largest logit changes no probability, and keeps exp from overflowing.
     shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
@@ -26,7 +27,7 @@ def softmax(logits: Array) -> Array:
 
 
 def label_ranks(logits: Array, labels: Array) -> Array:
-    """Where the right class comes among each example's logits, from 0. Ties go as in argmax."""
+    """The right class's rank in each row of logits, 0 for the largest. Ties go as in argmax."""
     right = np.take_along_axis(logits, labels[:, None], axis=1)
     earlier = np.arange(logits.shape[1]) < labels[:, None]
     return ((logits > right) | (logits == right) & earlier).sum(axis=1)

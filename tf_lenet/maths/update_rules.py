@@ -10,7 +10,9 @@ from tf_lenet.descriptions.recipe import Optimizer
 
 Rule = Literal["adam", "sgd", "momentum", "muon"]
 
-# Adam's two have the names that TensorFlow 1 gives them in a checkpoint.
+# A slot is an array of a weight's shape that a rule keeps between steps. Adam (Kingma and Ba 2015)
+# keeps running means of the gradient and of its square, here under the names that TensorFlow 1
+# gives them in a checkpoint.
 SLOTS: dict[Rule, tuple[str, ...]] = {
     "adam": ("Adam", "Adam_1"),
     "sgd": (),
@@ -31,12 +33,17 @@ def update_rules(architecture: Architecture, optimizer: Optimizer) -> dict[str, 
 
 
 def peak_rate(optimizer: Optimizer, rule: Rule) -> float:
+    """The rule's learning rate at the top of the schedule. Beside Muon, Adam has its own."""
     beside_muon = optimizer.type == "muon" and rule == "adam"
     return optimizer.adam_learning_rate if beside_muon else optimizer.learning_rate
 
 
 def decayed_weights(architecture: Architecture, optimizer: Optimizer) -> list[str]:
-    """The matrices that shrink by rate * weight_decay at each step: with Muon, only its own."""
+    """The kernels that shrink by rate * weight_decay at each step: with Muon, only its own.
+
+    This is decoupled weight decay (Loshchilov and Hutter 2019). It shrinks the weights directly,
+    because a penalty in the loss would be rescaled by Adam or Muon with the rest of the gradient.
+    """
     rules = update_rules(architecture, optimizer)
     return [
         weight.name
