@@ -10,14 +10,22 @@ DRAWS = 12  # Random numbers for each image.
 
 
 def choose(limits: Distortions, draws: Array, image_shape: Shape) -> Arrays:
-    """Turns uniform draws [..., DRAWS] into each image's distortions."""
+    """Turns uniform draws [..., DRAWS] into each image's distortions, for applying.py to make.
+
+    Returns:
+        "warp" [..., 8]. If `limits` asks for them, also "ink_faint" and "ink_gain" [...], and
+        "erase_rows" [..., height] and "erase_columns" [..., width], which are 1 inside the square.
+    """
     chosen = {"warp": _warps(limits, draws[..., :7], image_shape)}
     if limits.ink:
-        # Dropping the faint edge thins a stroke; a gain, clipped at 1, thickens it.
+        # Subtracting `faint` from every pixel drops a stroke's soft edge, and so thins it.
+        # Multiplying by `gain`, and clipping at 1, thickens it.
         faint, gain = 0.4 * draws[..., 7], np.exp(1.3 * draws[..., 8] - 0.3)
         chosen["ink_faint"] = faint.astype(np.float32)
         chosen["ink_gain"] = (gain / (1 - faint)).astype(np.float32)
     if limits.erase:
+        # Cutout (DeVries and Taylor 2017): blank a square, which may overhang the edge, so that the
+        # network cannot rely on any one part. Half of the images are left whole.
         chance, *centre = np.moveaxis(draws[..., 9:, None], -2, 0)
         for axis, middle, side in zip(("rows", "columns"), centre, image_shape, strict=False):
             inside = np.abs(np.arange(side) + 0.5 - middle * side) < limits.erase / 2
@@ -39,15 +47,21 @@ def backgrounds(images: Array, rows: Array, level: float | None) -> Array:
 
 
 def _warps(limits: Distortions, draws: Array, image_shape: Shape) -> Array:
-    """Maps from each output pixel to its source, as the eight numbers that TensorFlow takes."""
+    """For each image, the map from an output pixel to the point of the input that it shows.
+
+    The pixel (x, y) shows (xx * x + xy * y + x0, yx * x + yy * y + y0). TensorFlow takes those six
+    numbers and two more for perspective, so the result is [..., 8].
+    """
     turn, wide, tall, shear, right, down, side = np.moveaxis(2 * draws - 1, -1, 0)
     shifts = np.array([right, down]) * limits.shift
-    if limits.whole_pixels:  # The 0.499 makes the longest shifts as likely as the others.
+    if limits.whole_pixels:
+        # Without the 0.499, rounding would pick the longest shifts half as often as the others.
         shifts = np.round(np.array([right, down]) * (int(limits.shift) + 0.499))
     cos, sin = np.cos(turn * limits.rotation), np.sin(turn * limits.rotation)
     wide, tall, shear = 1 + wide * limits.scale, 1 + tall * limits.scale, shear * limits.shear
     if limits.mirror:
         wide = np.copysign(wide, side)
+    # The product of three 2x2 matrices: rotation @ shear @ scaling.
     xx, xy = cos * wide, (cos * shear - sin) * tall
     yx, yy = sin * wide, (sin * shear + cos) * tall
     y, x = (np.array(image_shape[:2]) - 1) / 2  # All of it turns about the image's centre.

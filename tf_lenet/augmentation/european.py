@@ -8,7 +8,8 @@ import numpy as np
 
 from tf_lenet.arrays import Array, as_floats
 
-# How often each is drawn on, against the recipe's rate. The made 9s are the least like real ones.
+# How often each digit is replaced, as a share of the recipe's `european` rate. The made 9s look the
+# least like real ones, so they are used less.
 SHARES = {1: 1.0, 7: 1.0, 9: 0.6}
 
 
@@ -20,6 +21,8 @@ def european_versions(images: Array, labels: Array, random: np.random.Generator)
         rows = np.flatnonzero(labels == digit)
         sources = random.choice(threes, len(rows)) if digit == 9 else rows
         ink = as_floats(images[sources, ..., 0])
+        # Each `draw` gives every pixel's distance from the new stroke, [N, height, width]. Pixels
+        # within half a pen's width get ink, which fades out over one pixel.
         distance = draw(_Digits(ink, random))
         pen = random.uniform(1.5, 2.8, (len(ink), 1, 1))
         drawn = np.maximum(ink, np.clip(pen / 2 + 0.5 - distance, 0, 1))
@@ -39,22 +42,25 @@ class _Digits:
         self.bottom = ink.shape[1] - 1 - inked[:, ::-1].argmax(axis=1, keepdims=True)
 
     def middle(self, first_row: Array, rows: int = 1) -> Array:
-        """Where the ink of these rows lies, from left to right."""
+        """The mean x of the ink in `rows` rows, from `first_row` down."""
         band = self._ink * ((self.y >= first_row) & (self.y < first_row + rows))
         weight = band.sum(axis=(1, 2), keepdims=True) + 1e-6
         return (band * self.x).sum(axis=(1, 2), keepdims=True) / weight
 
     def between(self, low: float, high: float) -> Array:
+        """A random number for each image."""
         return self._random.uniform(low, high, (len(self._ink), 1, 1)).astype(np.float32)
 
     def distance_to_line(self, x: Array, y: Array, right: Array, down: Array) -> Array:
         """From each pixel to the stroke that starts at (x, y) and moves by (right, down)."""
+        # How far along the stroke each pixel's nearest point lies: 0 at its start, 1 at its end.
         along = ((self.x - x) * right + (self.y - y) * down) / (right**2 + down**2)
         along = np.clip(along, 0, 1)
         return np.hypot(self.x - x - along * right, self.y - y - along * down)
 
 
 def _add_upstroke(ones: _Digits) -> Array:
+    """A line down and to the left from the top of the 1, at an angle to the 1's own slant."""
     head, foot = ones.middle(ones.top + 1), ones.middle(ones.bottom - 1)
     lean = np.arctan2(head - foot, ones.bottom - ones.top - 2)
     angle, length = np.minimum(lean + ones.between(0.4, 0.9), 0.9), ones.between(7, 17)
@@ -64,6 +70,7 @@ def _add_upstroke(ones: _Digits) -> Array:
 
 
 def _add_bar(sevens: _Digits) -> Array:
+    """A nearly level line across the stem of the 7, a little below its middle."""
     y = np.round(sevens.top + (sevens.bottom - sevens.top) * sevens.between(0.5, 0.7))
     reach = sevens.between(3, 6.5)
     rise = reach * sevens.between(-0.1, 0.25)
@@ -71,7 +78,7 @@ def _add_bar(sevens: _Digits) -> Array:
 
 
 def _close_top(threes: _Digits) -> Array:
-    """A 3 whose upper half is a ring is a 9 with a hooked tail."""
+    """Draws an ellipse over the upper half of a 3, which makes it a 9 with a hooked tail."""
     half_height = threes.between(2.5, 4.5)
     half_width = half_height * threes.between(1, 1.4)
     x, y = threes.middle(threes.top, 8) + threes.between(-2, 0), threes.top + 0.5 + half_height
@@ -86,6 +93,7 @@ def _centred(ink: Array) -> Array:
         excess = np.round(profile @ positions / profile.sum(axis=1) - len(positions) / 2).astype(
             int
         )
+        # As np.roll, but by a different amount for each image.
         sources = (positions + excess[:, None]) % len(positions)
         ink = np.take_along_axis(ink, np.expand_dims(sources, 3 - axis), axis)
     return ink

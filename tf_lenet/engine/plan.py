@@ -1,7 +1,8 @@
 """All that varies from step to step: rows, dropout masks, distortions and the learning rate.
 
-Each is a function of the seed and the step alone, drawn for the whole batch. So both engines see
-the same, a resumed run equals an unbroken one, and the number of towers changes only rounding.
+Each is a function of the seed and the step alone, drawn for the whole batch. So both engines get
+the same numbers, a resumed run equals an unbroken one, and the number of towers (the parts that a
+batch is split into) changes only rounding.
 """
 
 import math
@@ -15,7 +16,7 @@ from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Dropout, Shape
 from tf_lenet.descriptions.recipe import Distortions, Recipe, Schedule
 
-# Each use of randomness has a stream of its own.
+# Each use of randomness has a stream of its own, so turning one on leaves the others as they were.
 SHUFFLING, DROPOUT, DISTORTION, DRAWING, REDRAWN = range(1, 6)
 
 
@@ -28,7 +29,11 @@ def rate_factors(schedule: Schedule, steps: Array, total_steps: int) -> Array:
 
 
 class Planner:
-    """A plan's rows index `images` and `labels`: the training file, then any redrawn digits."""
+    """Works out what each training step needs.
+
+    A plan's "rows" are indices into `images` and `labels`. Those hold the training file, followed
+    by the European versions of its digits if the recipe asks for any.
+    """
 
     def __init__(
         self, recipe: Recipe, architecture: Architecture, data: Dataset, seed: int
@@ -48,7 +53,11 @@ class Planner:
         return self.recipe.total_steps(len(self.rows))
 
     def plan(self, first: int, count: int) -> Arrays:
-        """Steps `first` onwards. "rate" is [count]; every other array is [count, batch, ...]."""
+        """The arrays for `count` steps, from step `first` on.
+
+        "rate" is [count]. The rest are [count, batch, ...]: "rows", a mask "keep_NAME" for each
+        dropout layer, and the distortions.
+        """
         factors = rate_factors(
             self.recipe.schedule, np.arange(first, first + count), self.total_steps
         )
@@ -59,7 +68,7 @@ class Planner:
             plan["rows"] = np.where(redrawn, self._redrawn_rows[rows], rows)
         for index, shaped in enumerate(self.architecture.shaped_layers):
             if isinstance(shaped.layer, Dropout) and shaped.layer.keep_prob < 1:
-                draws = self._coarse((DROPOUT, index), first, count, shaped.input_shape)
+                draws = self._uniform_16_bit((DROPOUT, index), first, count, shaped.input_shape)
                 plan[f"keep_{shaped.layer.name}"] = draws < round(shaped.layer.keep_prob * 2**16)
         if self.distortions != Distortions():
             draws = self._uniform((DISTORTION,), first, count, (choosing.DRAWS,))
@@ -79,7 +88,10 @@ class Planner:
         return np.concatenate(pieces).reshape(count, -1)
 
     def _add_european_digits(self) -> None:
-        """Only training rows are drawn on, or drawn from."""
+        """Appends the European versions, and notes each row's chance of being swapped for one.
+
+        Validation rows are not used, even as the 3s that 9s are made from.
+        """
         labels = self.labels[self.rows]
         random = np.random.default_rng([self.seed, DRAWING])
         versions = european.european_versions(self.images[self.rows], labels, random)
@@ -87,6 +99,7 @@ class Planner:
             self._redraw_chances[self.rows[labels == digit]] = share
         self._redraw_chances *= self.recipe.augment.european
         changed = self._redraw_chances > 0
+        # For each row that has a European version, the row where that is about to be put.
         self._redrawn_rows = len(self.labels) + np.cumsum(changed) - 1
         self.images = np.concatenate([self.images, versions[changed[self.rows]]])
         self.labels = np.concatenate([self.labels, self.labels[changed]])
@@ -98,17 +111,24 @@ class Planner:
         return self._latest_order[1]
 
     def _uniform(self, stream: tuple[int, ...], first: int, count: int, shape: Shape) -> Array:
+        """Floats in 0..1, [count, batch, *shape]."""
         per_step = (self.recipe.batch_size, *shape)
         bits = self._bits(stream, first * math.prod(per_step))
         return np.random.Generator(bits).random((count, *per_step))
 
-    def _coarse(self, stream: tuple[int, ...], first: int, count: int, shape: Shape) -> Array:
-        """Numbers of 16 bits, four to a draw. As floats, dropout's would take 5% of a step."""
+    def _uniform_16_bit(
+        self, stream: tuple[int, ...], first: int, count: int, shape: Shape
+    ) -> Array:
+        """Whole numbers below 2**16, [count, batch, *shape].
+
+        Each 64-bit draw is cut into four. Drawing a float for each value of a dropout mask would
+        take 5% of a step.
+        """
         size = self.recipe.batch_size * math.prod(shape)
         draws = math.ceil(size / 4)
         numbers = self._bits(stream, first * draws).random_raw((count, draws)).view(np.uint16)
         return numbers[:, :size].reshape(count, -1, *shape)
 
     def _bits(self, stream: tuple[int, ...], skipped: int) -> np.random.PCG64:
-        """Each draw moves the generator on by one, so it can jump straight to any step."""
+        """The stream's generator after `skipped` draws. PCG64 jumps there without making them."""
         return np.random.PCG64([self.seed, *stream]).advance(skipped)
