@@ -17,7 +17,7 @@ MAX_ACTIVATIONS = 500_000_000  # In one batch: 2 GB of floats, and as much again
 
 @dataclass(frozen=True)
 class ShapedLayer:
-    """A layer of one network, with the shapes that its position there gives it and its weights."""
+    """A layer as it stands in one network, with the shapes of its input, output and weights."""
 
     layer: Layer
     input_shape: Shape

@@ -7,7 +7,8 @@ from msgspec import Struct
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Shape
 
-# Digits are looked for in pictures; objects may be mirrored; symbols are neither.
+# For "digits", a picture is searched for separate digits. Images of "objects" may be mirrored in
+# training. Neither is done for "symbols", such as letters.
 Kind = Literal["digits", "objects", "symbols"]
 NO_DATA = "none"  # As a data set's name: the model is of data that we do not have.
 
@@ -23,9 +24,8 @@ class DataInfo(Struct, frozen=True, kw_only=True):
     # How the data is used. A run keeps these, so that it is always scored and resumed the same way.
     white: int = 255  # The number in the files that stands for full brightness.
     held_out: Literal["first_rows", "stratified"] = "first_rows"  # Which rows are for validation.
-    fill: float | None = (
-        0.0  # The level that distortions uncover; None for each image's own border.
-    )
+    # The level, in 0..1, of the gaps that distortions leave. None takes each image's own border.
+    fill: float | None = 0.0
     rows: tuple[int, ...] = ()  # The training and test rows that were read, if not all of them.
 
     @property

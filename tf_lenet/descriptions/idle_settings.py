@@ -1,7 +1,7 @@
 """Settings that would do nothing, such as a momentum for Adam.
 
-Accepted in silence, one would "show" a student that it does not matter. But a recipe may inherit
-such a setting without harm, so only those that the user set are refused.
+A student who changed one and saw no difference would wrongly conclude that it does not matter. But
+a recipe may inherit such a setting without harm, so only those that the user set are refused.
 """
 
 import contextlib
@@ -20,7 +20,11 @@ Reasons = Iterator[tuple[str, str]]  # A dotted key, and why it does nothing.
 def refuse_idle_settings(
     lineage: Sequence[Recipe], data: DataInfo, compared: Collection[str] = ()
 ) -> None:
-    """Judges the last recipe of a lineage. A sweep's `compared` keys count whatever their value."""
+    """Raises a `LenetError` if the user gave a setting that would do nothing.
+
+    `lineage` is the recipes that extend one another, ending with the one to check. `compared` is
+    the keys that a sweep varies: an idle one is refused even at its default value.
+    """
     settings, defaults = by_dotted_key(lineage[-1]), by_dotted_key(DEFAULTS)
     for key, reason in _idle(lineage[-1], data):
         if key in compared or not (

@@ -15,7 +15,8 @@ Real = Annotated[float, Meta(ge=-1e30, le=1e30)]  # The bounds keep out nan and 
 Part = Literal["kernel", "bias", "scale", "shift", "mean", "variance"]  # Of a layer's weights.
 NORM_PARTS: tuple[Part, ...] = ("scale", "shift", "mean", "variance")
 Padding = Literal["same", "valid"]
-# None of these ever decreases, so max pooling may run before them; v1/fast_blocks.py relies on it.
+# None of these ever decreases, so max pooling gives the same result before one as after it.
+# v1/cpu/fast_blocks.py relies on that.
 ActivationName = Literal[
     "none", "relu", "relu6", "leaky_relu", "elu", "selu",
     "sigmoid", "tanh", "scaled_tanh", "softplus", "softsign",
@@ -28,8 +29,8 @@ class Weight(NamedTuple):
     name: str
     shape: Shape
     role: Literal["conv", "dense", "bias", "scale", "shift", "mean", "variance"]
-    fan_in: float = 0
-    fan_out: float = 0
+    fan_in: float = 0  # How many inputs each output reads.
+    fan_out: float = 0  # How many outputs each input feeds.
 
     @property
     def trainable(self) -> bool:
@@ -91,7 +92,7 @@ class BaseLayer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, t
         return []
 
     def multiply_adds(self, shape: Shape) -> int:
-        """Per example: each kernel entry is used once at each place of the output."""
+        """Per example: each kernel entry is used once at each position of the output."""
         kernels = [w for w in self.weights(shape) if w.role in ("conv", "dense")]
         return sum(math.prod(w.shape) for w in kernels) * math.prod(self.output_shape(shape)[:-1])
 
@@ -116,7 +117,7 @@ class Rescale(BaseLayer, frozen=True, kw_only=True, tag="rescale"):
 
 
 class Conv(BaseLayer, frozen=True, kw_only=True, tag="conv"):
-    """With `connections`, each filter reads only the input maps listed for it."""
+    """With `connections`, each filter reads only the maps listed for it; see maths/lecun.py."""
 
     filters: Count
     kernel: Pair
@@ -169,7 +170,11 @@ class AveragePool(Pool, frozen=True, kw_only=True, tag="average_pool"):
 
 
 class Subsample(Pool, frozen=True, kw_only=True, tag="subsample"):
-    """The 1998 paper's pooling: each block's sum, then a trained coefficient and bias per map."""
+    """The pooling of LeCun and others (1998), in their layers S2 and S4.
+
+    It sums each window, multiplies the sum by a trained coefficient, and adds a trained bias. Each
+    map has one coefficient and one bias.
+    """
 
     def weights(self, shape: Shape) -> list[Weight]:
         return [
@@ -179,6 +184,8 @@ class Subsample(Pool, frozen=True, kw_only=True, tag="subsample"):
 
 
 class BatchNorm(BaseLayer, frozen=True, kw_only=True, tag="batch_norm"):
+    """Gives each map or unit a trained mean and spread; see maths/batch_norm.py."""
+
     momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.9
     epsilon: Annotated[float, Meta(ge=2e-5, le=1)] = 1e-3  # cuDNN takes nothing much smaller.
 
@@ -219,11 +226,21 @@ class Dense(BaseLayer, frozen=True, kw_only=True, tag="dense"):
 
 
 class Dropout(BaseLayer, frozen=True, kw_only=True, tag="dropout"):
+    """While training, zeroes values at random, so that no unit can rely on another.
+
+    This is from Srivastava and others (2014). The values that are kept are divided by `keep_prob`,
+    so the layer need do nothing after training.
+    """
+
     keep_prob: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
 
 class Rbf(BaseLayer, frozen=True, kw_only=True, tag="rbf"):
-    """The 1998 output: minus the squared distance to a fixed 7x12 bitmap of each digit."""
+    """The output of LeCun and others (1998): a radial basis function for each digit.
+
+    The 84 inputs are read as a 7x12 picture, which the network learns to draw. Each digit's logit
+    is minus the squared distance from that picture to a fixed bitmap of the digit.
+    """
 
     def output_shape(self, shape: Shape) -> Shape:
         if _units(shape) != 84:

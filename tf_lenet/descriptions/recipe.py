@@ -42,10 +42,16 @@ class Initialisation(Settings, frozen=True, kw_only=True):
             case "truncated_normal":
                 return "truncated_normal", self.sigma
             case "he_normal":
+                # He and others (2015). A variance of 1 / fan_in would keep the signal at one size
+                # from layer to layer. The 2 makes up for the half that a ReLU zeroes.
                 return "normal", math.sqrt(2 / weight.fan_in)
             case "glorot_uniform":
+                # Glorot and Bengio (2010). The variance is 2 / (fan_in + fan_out), a compromise
+                # between keeping the size of the signal and that of its gradient.
                 return "uniform", math.sqrt(6 / (weight.fan_in + weight.fan_out))
             case "lecun_uniform":
+                # LeCun and others (1998): small enough that tanh starts on its steep part. Keras's
+                # initialiser of this name is another formula, sqrt(3 / fan_in).
                 return "uniform", 2.4 / weight.fan_in
 
 
@@ -53,7 +59,8 @@ class Loss(Settings, frozen=True, kw_only=True):
     type: Literal["cross_entropy", "lecun1998"] = "cross_entropy"
     reduction: Literal["mean", "sum"] = "mean"
     label_smoothing: Fraction = 0.0
-    j: Positive = 0.1  # For lecun1998: the distance of its "rubbish" class.
+    # For lecun1998: the distance of an extra "rubbish" class; see maths/losses.py.
+    j: Positive = 0.1
 
 
 class Optimizer(Settings, frozen=True, kw_only=True):
@@ -65,7 +72,8 @@ class Optimizer(Settings, frozen=True, kw_only=True):
     beta2: Fraction = 0.999
     epsilon: Positive = 1e-8
     adam_learning_rate: Positive = 1e-2  # For the weights that muon leaves to Adam.
-    muon_rounds: Annotated[int, Meta(ge=1, le=5)] = 3  # More would outrun float32.
+    # With more rounds than 5, the rounding errors of float32 would grow too large.
+    muon_rounds: Annotated[int, Meta(ge=1, le=5)] = 3
 
 
 class Schedule(Settings, frozen=True, kw_only=True):

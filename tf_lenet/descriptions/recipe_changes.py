@@ -95,6 +95,7 @@ def _edit_layer(layers: list[Table], name: str, edit: Any) -> list[Table]:
             raise LenetError(f"`layers.{name}.after` must be one of {', '.join(anchors)}.")
         place = anchors.index(after)
     if edit.get("type", old.get("type")) != old.get("type"):
+        # A layer that changes its type keeps only the settings that the new type has too.
         kept = {"name", *_fields_of(edit["type"])}
         old = {key: value for key, value in old.items() if key in kept}
     return [*others[:place], old | edit, *others[place:]]

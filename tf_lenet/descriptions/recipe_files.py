@@ -57,14 +57,18 @@ def recipe_as_toml(recipe: Recipe) -> str:
 
 
 def _closest_built_in(recipe: Recipe) -> Recipe:
-    """A printed copy does not say what it copies, but it stays closer to that than to any other."""
+    """The built-in recipe, or the bare defaults, with the fewest settings unlike `recipe`.
+
+    A file from `recipe_as_toml` has no `extends`, so this is how we tell what it was copied from.
+    """
     settings = by_dotted_key(recipe)
 
     def distance(other: Recipe) -> tuple[int, int]:
         theirs = by_dotted_key(other)
         differing = [key for key in settings | theirs if settings.get(key) != theirs.get(key)]
         in_layers = sum(key.startswith("layers.") for key in differing)
-        return len(differing) - in_layers, in_layers  # Recipes share layers, so those count last.
+        # Several recipes have the same layers, so those only break ties.
+        return len(differing) - in_layers, in_layers
 
     return min([DEFAULTS, *map(load_recipe, built_in_names())], key=distance)
 
