@@ -26,7 +26,23 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Its methods take one image or many, flat or square, as uint8, floats in 0..1 or booleans."""
+    """A network with its trained weights. Get one from `tf_lenet.train` or `tf_lenet.load`.
+
+    Wherever a method takes `images`, they may be [N, height, width, channels], flat as
+    [N, height * width * channels], or [N, height, width] if there is one channel. For a single
+    image, leave out N; the result still has that axis, of length 1. Pixels are integers in 0..255,
+    floats in 0..1, or booleans. Anything else raises a `LenetError`.
+
+    Attributes:
+        architecture: The layers, with their shapes and parameter counts.
+        weights: Arrays by name, such as "w_conv1" and "b_conv1". A convolution's kernel is
+            [height, width, input maps, filters], or [height, width, connections] if it is sparse.
+            A dense layer's is [inputs, units]. A change to them takes effect at the next call.
+        data: What is known of the data set, such as its `name`, `image_shape` and `class_names`.
+        record: The run's settings, history and scores. None for a checkpoint with no run record.
+        engine_name: "v1" or "keras".
+        device: "cpu" or "gpu".
+    """
 
     def __init__(
         self,
@@ -40,7 +56,7 @@ class Model:
         self.architecture = architecture
         self.weights = {weight.name: weights[weight.name] for weight in architecture.weights}
         self.data = data
-        self.record = record  # None for a checkpoint that we did not write.
+        self.record = record
         self.engine_name = engine
         self.device = device
         self._engine: Engine | None = None
@@ -49,7 +65,7 @@ class Model:
 
     @property
     def engine(self) -> Engine:
-        """It follows `weights`, which a user may have changed since the last call."""
+        """The engine that computes the outputs: made on first use, and updated with `weights`."""
         held = self._engine_weights
         unchanged = held.keys() == self.weights.keys() and all(
             np.array_equal(held[name], self.weights[name]) for name in held
@@ -66,15 +82,37 @@ class Model:
         return self._engine
 
     def logits(self, images: ArrayLike) -> Array:
-        """[N, classes]."""
+        """Computes each class's score before the softmax.
+
+        Args:
+            images: [N, height, width, channels], or another form that `Model` lists.
+
+        Returns:
+            float32 [N, classes], in the order of `model.data.class_names`.
+        """
         return self.engine.finite_logits(checked_images(images, self.data))
 
     def predict(self, images: ArrayLike) -> Array:
-        """Probabilities [N, classes], in the order of `model.data.class_names`."""
+        """Computes each class's probability. `.argmax(axis=1)` of the result gives the answers.
+
+        Args:
+            images: [N, height, width, channels], or another form that `Model` lists.
+
+        Returns:
+            float32 [N, classes], in the order of `model.data.class_names`. Each row sums to 1.
+        """
         return metrics.softmax(self.logits(images))
 
     def activations(self, images: ArrayLike) -> Arrays:
-        """Each layer's output by its name, and then "logits" and "probabilities"."""
+        """Computes every layer's output, with dropout off.
+
+        Args:
+            images: [N, height, width, channels], or another form that `Model` lists.
+
+        Returns:
+            Arrays by layer name, in the network's order: [N, height, width, maps] until they are
+            flattened, and [N, units] after. Then "logits" and "probabilities", both [N, classes].
+        """
         checked, shaped_layers = checked_images(images, self.data), self.architecture.shaped_layers
         # TensorFlow's convolutions refuse an empty batch.
         empty = {s.layer.name: np.empty((0, *s.output_shape), np.float32) for s in shaped_layers}
@@ -85,7 +123,18 @@ class Model:
     def evaluate(
         self, images: ArrayLike | None = None, labels: ArrayLike | None = None
     ) -> dict[str, Any]:
-        """Scores these images, or else the test set. Labels are class numbers, or one-hot."""
+        """Scores the model on these images and labels or, given neither, on the test set.
+
+        Args:
+            images: [N, height, width, channels], or another form that `Model` lists.
+                Default: the test images.
+            labels: Class numbers [N], or one-hot rows [N, classes]. Default: the test labels.
+
+        Returns:
+            A dict of "loss" (the mean cross-entropy), "accuracy" and "top5_accuracy" (in 0..1),
+            the counts "correct" and "total", and "per_class", a list with a dict for each class
+            that occurs. For the test set, it also names the "dataset", "engine" and "device".
+        """
         if images is None and labels is None:
             return self.test()[0]
         if images is None or labels is None:
@@ -95,21 +144,47 @@ class Model:
         return metrics.evaluation(logits, numbers, self.data.class_names)
 
     def test(self) -> tuple[dict[str, Any], Array]:
-        """The scores on the whole test set, and its logits in the order of the test file."""
+        """Scores the model on the whole test set.
+
+        Returns:
+            The dict that `evaluate()` gives, and the logits [test images, classes] in the order of
+            the test file.
+        """
         data = self.dataset()
         logits = self.engine.finite_logits(data.test_images)
         about = {"dataset": data.info.name, "engine": self.engine_name, "device": self.device}
         return about | metrics.evaluation(logits, data.test_labels, data.info.class_names), logits
 
     def to_keras(self) -> "keras.Sequential":
-        """A new, ordinary Keras model with these weights: floats in 0..1 in, probabilities out."""
+        """Builds a new, ordinary Keras model with a copy of these weights.
+
+        Returns:
+            An uncompiled model from floats in 0..1, [N, height, width, channels], to
+            probabilities [N, classes].
+        """
         return twin.build_model(self.architecture, checked_weights(self.weights, self.architecture))
 
     def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
-        """Says where `dataset` finds the model's own data, or names others of the same sizes."""
+        """Chooses the data that `dataset`, `test` and `evaluate()` will read.
+
+        Args:
+            name: A data set with the model's image shape and number of classes, or "none". With
+                None, the model's own.
+            data_dir: A folder with that data set's four IDX files. With None, its usual place.
+        """
         self._source = name, data_dir
 
     def dataset(self) -> Dataset:
+        """Loads the model's own data set, or the one that `use_data` chose.
+
+        Returns:
+            A `Dataset`. Its `train_images` and `test_images` are uint8
+            [N, height, width, channels], and its `train_labels` and `test_labels` are class
+            numbers [N].
+
+        Raises:
+            LenetError: If the model has no data set, or it cannot be read or has other sizes.
+        """
         name, data_dir = self._source
         if NO_DATA in (self.data.name, name):
             raise LenetError(

@@ -1,4 +1,7 @@
-"""The parts of the 1998 network that Keras lacks. Importing this lets Keras load them."""
+"""The parts of the 1998 network that Keras lacks. Importing this lets Keras load them.
+
+maths/lecun.py names the paper, and descriptions/layers.py says what each part is for.
+"""
 
 import math
 from collections.abc import Sequence
@@ -15,12 +18,13 @@ registered = keras.saving.register_keras_serializable(package="tf_lenet")
 
 @registered
 def scaled_tanh(x: KerasTensor) -> KerasTensor:
+    """The paper's activation. Its constants make it send 1 to 1 and -1 to -1."""
     return 1.7159 * ops.tanh(x * (2 / 3))
 
 
 @registered
 class SparseConv2D(keras.layers.Conv2D):
-    """A convolution whose filters each read only some input maps. It stores only those kernels."""
+    """The paper's C3: each filter reads only some input maps, and stores only those kernels."""
 
     def __init__(self, connections: Sequence[Sequence[int]], **settings: Any) -> None:
         super().__init__(**settings)
@@ -35,6 +39,7 @@ class SparseConv2D(keras.layers.Conv2D):
 
     @property
     def kernel(self) -> KerasTensor:
+        """Conv2D reads this at each call, so it convolves with zeros for the absent links."""
         return full_kernel(self.links, self.connections, self.input_maps, ops.tensordot)
 
     # Conv2D's own versions expect its own kernel variable.
@@ -47,7 +52,7 @@ class SparseConv2D(keras.layers.Conv2D):
 
 @registered
 class Subsampling(keras.layers.AveragePooling2D):
-    """Each block's sum, then a trained coefficient and bias per map."""
+    """The paper's S2 and S4: each window's sum, then a trained coefficient and bias per map."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -63,7 +68,7 @@ class Subsampling(keras.layers.AveragePooling2D):
 
 @registered
 class DigitDistances(keras.Layer):
-    """Minus the squared distance to each digit's bitmap."""
+    """The paper's RBF output: [N, 84] to minus the squared distance to each bitmap, [N, 10]."""
 
     def call(self, inputs: KerasTensor) -> KerasTensor:
         return -ops.sum(ops.square(ops.expand_dims(inputs, 1) - digit_bitmaps()), axis=2)

@@ -13,7 +13,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.twin import lecun_layers
 
-# Said outright, because a user's keras.json can change both defaults.
+# Every layer is given these, because a user's keras.json can change both defaults.
 FLOAT32 = {"dtype": "float32"}
 CHANNELS_LAST = {"data_format": "channels_last"}
 
@@ -25,7 +25,21 @@ def build_twin(
     classes: int = 10,
     seed: int = 1,
 ) -> keras.Sequential:
-    """An untrained model to `fit` oneself. It starts from the weights that `train` would."""
+    """Builds an untrained Keras model, to `compile` and `fit` oneself.
+
+    Args:
+        recipe: A built-in recipe's name or a TOML file's path. Default: "blog".
+        input_shape: One image's (height, width, channels). Default: (28, 28, 1).
+        classes: The number of classes. Default: 10.
+        seed: Decides the starting weights, which are those of `train` with this seed. Default: 1.
+
+    Returns:
+        A model from floats in 0..1, [N, height, width, channels], to probabilities [N, classes].
+
+    Raises:
+        LenetError: If the recipe is not valid or does not fit these sizes, or if Keras's backend
+            is not TensorFlow.
+    """
     recipe = load_recipe(recipe)
     architecture = recipe.architecture(input_shape, classes)
     return build_model(architecture, initial_weights(architecture, recipe.start, seed))
