@@ -21,7 +21,8 @@ from tf_lenet.maths.update_rules import peak_rate, update_rules
 
 STEPS = 20
 LAYER_IMAGES = 64
-# In a larger batch, nearly every step has some maximum or ReLU that rounding tips the other way.
+# Rounding can change which value is a window's maximum, or which side of 0 a ReLU's input is on,
+# and then the gradients really differ. In a larger batch, that happens at nearly every step.
 MAX_BATCH = 60
 
 # Each is a share of the tensor's largest value; see docs/parity.md.
@@ -29,7 +30,9 @@ FORWARD_TOLERANCE = 1e-5
 LOSS_TOLERANCE = 1e-5
 GRADIENT_TOLERANCE = 1e-4
 UPDATE_TOLERANCE = 1e-2  # A share of the learning rate.
-# A gradient this far below the step's largest is mostly rounding, like a bias's before batch norm.
+# A gradient below this share of the step's largest is mostly rounding error, so it is measured
+# against that share and not against itself. One example is a bias just before a batch norm, whose
+# true gradient is 0.
 GRADIENT_FLOOR = 1e-2
 
 
@@ -51,7 +54,11 @@ def parity(
     data: Dataset | None,
     device: Device,
 ) -> dict[str, Any]:
-    """With no recipe, the network is stepped as the blog steps; with no data, on noise."""
+    """Compares the engines' outputs, losses, gradients and updates, from the same weights.
+
+    With no recipe, the network is trained with the blog's settings. With no data, it is given
+    noise.
+    """
     recipe = parity_recipe(recipe or load_recipe("blog"))
     v1, twin = (make_engine(name, architecture, weights, device) for name in ("v1", "keras"))
     data = data or _noise(architecture)
@@ -68,7 +75,7 @@ def parity(
 
 
 def parity_recipe(recipe: Recipe) -> Recipe:
-    """At its peak rate throughout: a schedule would begin with steps too small to show anything."""
+    """The recipe at its peak rate throughout. Warm-up steps are too small to show a difference."""
     return replace(recipe, batch_size=min(recipe.batch_size, MAX_BATCH), schedule=Schedule())
 
 
@@ -81,7 +88,11 @@ def compare_forward(v1: Engine, twin: Engine, data: Dataset) -> list[Check]:
 
 
 def compare_steps(v1: Engine, twin: Engine, planner: Planner) -> list[Check]:
-    """Each step starts both from v1's state: left to run freely, rounding alone parts them."""
+    """Compares one training step at a time.
+
+    Before each, the twin is given v1's state. Otherwise their rounding errors would grow from step
+    to step, and two correct engines would drift apart.
+    """
     recipe = planner.recipe
     rules = update_rules(v1.architecture, recipe.optimizer)
     gaps: dict[tuple[str, float], list[float]] = collections.defaultdict(list)
@@ -115,7 +126,11 @@ def compare_steps(v1: Engine, twin: Engine, planner: Planner) -> list[Check]:
 
 
 def _settled(ours: Arrays, theirs: Arrays, name: str) -> Array:
-    """Where a gradient is more than its own rounding. Adam turns any other into a full step."""
+    """A mask of the entries where the engines' gradients agree to 1%.
+
+    The other entries are mostly rounding error. Adam divides a gradient by its own size, which
+    turns such an error into a full step, so their updates cannot be compared.
+    """
     return np.abs(ours[name] - theirs[name]) <= 1e-2 * np.abs(ours[name])
 
 
