@@ -28,7 +28,8 @@ from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
 from tf_lenet.options import option
 
-# A reader takes a checkpoint to be there if one of these is.
+# A reader takes the checkpoint to exist once one of these files does, so they are removed first and
+# written after the data.
 MARKERS = (f"{PREFIX}.index", PREFIX)
 
 
@@ -95,8 +96,9 @@ class RunFolder:
                 pointer = state_text(f"{EARLIER}/{kept.name}/{PREFIX}")
                 writing.replace_file(self.path / STATE_FILE, pointer)
 
-            # Without a marker, readers follow the state file to the copy. The new marker then
-            # arrives after the files that it stands for.
+            # Remove the old marker first: from then on, readers follow the state file to the copy.
+            # The new marker arrives only when the other new files are in place, and the state file
+            # last. So a crash at any point leaves a whole checkpoint to be found.
             for path in sorted(current, key=lambda path: path.name not in MARKERS):
                 if path.name != STATE_FILE:
                     path.unlink(missing_ok=True)
@@ -138,7 +140,7 @@ class RunFolder:
 
 
 def _remove_save(save: Path) -> None:
-    """It vanishes at once, so that no half of it is ever seen, unless the user has added to it."""
+    """Removes a save in one step, so no half is seen. If the user added files, only ours go."""
     own = [*files_of(save / PREFIX).values(), *(save / name for name in (STATE_FILE, *RECORDS))]
     if set(save.iterdir()) <= set(own):
         writing.remove_folder(save)

@@ -27,7 +27,7 @@ from tf_lenet.v1.session import new_session
 
 # Our .meta names the .index that it was saved with, so that one left behind can be recognised.
 META_TAG = "tf_lenet index "
-# Today's matrix products are marked when they are gradients. TensorFlow 1.15 rejects the marks.
+# TensorFlow 2 puts these attributes on matrix products in gradients. 1.15 rejects them.
 GRADIENT_HINTS = {"grad_a", "grad_b", "grad_x", "grad_y"}
 
 
@@ -58,7 +58,7 @@ class CheckpointWriter:
                     zeros = tf.zeros(slots[key].shape)
                     self._variables[name] = tf.Variable(zeros, False, name=name, use_resource=False)
             self._saver = tf.train.Saver(max_to_keep=None)
-            # Without the defaults of newer attributes, TensorFlow 1.15 can import it.
+            # Attributes at their defaults are left out, since 1.15 rejects any it does not know.
             self._meta = self._saver.export_meta_graph(strip_default_attrs=True, clear_devices=True)
         for node in self._meta.graph_def.node:
             for key in GRADIENT_HINTS & set(node.attr):
@@ -67,8 +67,11 @@ class CheckpointWriter:
     def files(self, state: Arrays) -> Files:
         """The checkpoint's files, by suffix."""
         values = {name: state[key] for key, name in self._names.items()}
+        # TensorFlow 1's Adam stores no step count, but each beta to the power of the next step.
         for name, beta in ("beta1", self._optimizer.beta1), ("beta2", self._optimizer.beta2):
             values[f"{name}_power"] = np.array(beta ** (state["step"] + 1), np.float32)
+        # An initializer assigns its second input to its variable. Feeding that input sets the
+        # variable without adding an op to the graph.
         feeds = {v.initializer.inputs[1]: values[name] for name, v in self._variables.items()}
         with new_session(self._graph, "cpu") as session, _private_prefix() as prefix:
             session.run([variable.initializer for variable in self._variables.values()], feeds)

@@ -32,7 +32,9 @@ def named_by_state(folder: Path) -> Path | None:
     """The checkpoint in `folder` that its state file names, whatever computer wrote that."""
     if not (entry := _state_entry(folder / STATE_FILE)):
         return None
-    named = PureWindowsPath(os.fsdecode(codecs.escape_decode(entry)[0]))  # Reads / and \.
+    # The path is escaped like a C string. PureWindowsPath splits at both / and \, so it reads a
+    # path from any system.
+    named = PureWindowsPath(os.fsdecode(codecs.escape_decode(entry)[0]))
     candidates = [folder / named.name]
     if not named.anchor and ".." not in named.parts:
         candidates.append(folder.joinpath(*named.parts))

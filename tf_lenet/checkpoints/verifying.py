@@ -51,8 +51,9 @@ def _read(checkpoint: str | os.PathLike[str]) -> tuple[Path, Files, bytes | None
 
 def _check(prefix: Path, files: Files, record_data: bytes | None) -> VerifiedCheckpoint:
     if "" in files and ".index" in files:
-        # Both formats share the prefix. We never write the single file, so beside a run record
-        # it is what the user copied in; otherwise TensorFlow prefers the other.
+        # An old single-file checkpoint and a newer one share this prefix. We never write the single
+        # file, so beside a run record it is what the user copied in, and is the one meant. With no
+        # record, take the newer one, as TensorFlow does.
         files = {k: v for k, v in files.items() if k == ".meta" or (k == "") == bool(record_data)}
     for suffix, data in files.items():
         if instead := describe_wrong_download(data[:200]):
@@ -66,9 +67,8 @@ def _check(prefix: Path, files: Files, record_data: bytes | None) -> VerifiedChe
     differing = [key for key, data in files.items() if digest(data) != record.sha256.get(key)]
     shards = [suffix for suffix in files if suffix.startswith(".data")]
     if "" in files or (".index" in differing and any(shard in differing for shard in shards)):
-        return VerifiedCheckpoint(
-            prefix, files, None
-        )  # Other files were copied here; the record is stale.
+        # Another checkpoint was copied over ours, so the record does not describe these files.
+        return VerifiedCheckpoint(prefix, files, None)
     if damaged := [suffix for suffix in differing if suffix in record.sha256]:
         raise LenetError(
             f"{prefix}{damaged[0]} is damaged, cut short or from another checkpoint:"
