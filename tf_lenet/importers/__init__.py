@@ -1,1 +1,1 @@
-"""Other people's models: each is read, proven against the original, and fitted to data."""
+"""Other people's models: each is rebuilt, checked against the original, and fitted to data."""

@@ -48,7 +48,7 @@ def fitting_recipes(variables: Arrays, input_shape: Shape, classes: int) -> str:
 
 
 def _copies(architecture: Architecture, variables: Arrays) -> int:
-    """How many times over the variables have just the architecture's shapes."""
+    """How many whole sets of the architecture's weights there are; 0 if any shape is left over."""
     found = {shape: len(names) for shape, names in _by_shape(variables).items()}
     needed = collections.Counter(weight.shape for weight in architecture.weights)
     copies = sum(found.values()) // needed.total()
@@ -59,6 +59,7 @@ def _by_shape(variables: Arrays) -> dict[Shape, list[str]]:
     """The names of the weights, in numerical order, without counters and optimiser slots."""
     found: dict[Shape, list[str]] = {}
     for name in sorted(variables, key=lambda name: [int(n) for n in re.findall(r"\d+", name)]):
+        # A counter is a scalar. A slot is named after its weight, as in Variable/Adam.
         if variables[name].ndim and name.rpartition("/")[0] not in variables:
             found.setdefault(variables[name].shape, []).append(name)
     return found

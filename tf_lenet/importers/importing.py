@@ -46,7 +46,7 @@ def import_checkpoint(
 
     with _refusing(saved):
         if meta is None:
-            # Only a graph states an input size, so a data set's is needed even if none is fitted.
+            # With no graph to state the input's size, it has to come from a data set.
             sizes = data or load_dataset(None if dataset == NO_DATA else dataset, data_dir)
             original = None
             network, weights = _from_shapes(variables, recipe, sizes.info, scaling, copy)
@@ -54,7 +54,8 @@ def import_checkpoint(
             graph = SavedGraph(meta.graph_def, meta.saver_def.restore_op_name.rpartition("/")[0])
             original = choose_network(settle_conds(graph), variables, copy)
             network, weights = _from_graph(original, recipe)
-            if assume and original.takes_whole_numbers:  # Pixels of 0..1 cannot have been those.
+            if assume and original.takes_whole_numbers:
+                # A graph that takes integers cannot have been trained on pixels in 0..1.
                 scaling = scaling or parse_pixels("0..255")
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise LenetError("its weights hold NaN or infinity; its training had diverged")
@@ -100,7 +101,7 @@ def _from_shapes(
             f" {fitting_recipes(variables, data.image_shape, data.classes)}"
         )
     network = Architecture.build(recipe.layers, data.image_shape, data.classes)
-    if scaling:  # It takes the place of the recipe's own.
+    if scaling:  # The user's scaling replaces the recipe's own.
         network = _without_preparation(network)
     return network, match_weights(network, variables, copy)
 

@@ -22,7 +22,8 @@ def parse_pixels(text: str) -> Scaling:
             scale, offset = high - low, low
         else:
             mean, deviation = map(float, text.split(","))
-            if mean > 1 or deviation > 1:  # Pixels in 0..1 have neither: these are of 0..255.
+            # Neither can exceed 1 for pixels in 0..1, so larger ones were measured on 0..255.
+            if mean > 1 or deviation > 1:
                 mean, deviation = mean / 255, deviation / 255
             scale, offset = 1 / deviation, -mean / deviation
     except (ValueError, ZeroDivisionError):

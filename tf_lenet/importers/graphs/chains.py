@@ -103,6 +103,7 @@ class ChainFinder:
         if source := self._dropout_source(node):
             return Link("Dropout", node, source, [])
         carried, operands = self._split_inputs(node)
+        # A hand-made leaky ReLU is maximum(x, slope * x), with its inputs in either order.
         if node.op == "Maximum" and len(carried) == 2:
             for plain, scaled in carried, carried[::-1]:
                 product = self.graph.node(scaled)

@@ -6,10 +6,11 @@ from tf_lenet.importers.graphs.saved_graph import FUSED_NORMS, VARIABLE_OPS, Sav
 
 
 def settle_conds(graph: SavedGraph) -> SavedGraph:
-    """A tf.cond is a Switch on each way in, and a Merge on each way out.
+    """Returns the graph with each such tf.cond replaced by its branch for inference.
 
-    Its flag may mean "training" or "testing", so the sides are told apart by what they do. A Merge
-    that is not settled here is left for the chain, which reads it as dropout or refuses it.
+    In a TensorFlow 1 graph, a tf.cond is a Switch op on each way in and a Merge op on each way out.
+    Its flag may mean "training" or "testing", so the branches are told apart by what they do. Any
+    other Merge is left for chains.py, which reads it as dropout or refuses it.
     """
     if not any(node.op == "Merge" for node in graph.nodes.values()):
         return graph
@@ -21,7 +22,8 @@ def settle_conds(graph: SavedGraph) -> SavedGraph:
         if node.op == "Merge":
             stored = [tensor for tensor in inputs if _uses_stored_statistics(graph, tensor)]
             others = {node_name(tensor) for tensor in inputs if tensor not in stored}
-            if len(stored) == 1 and others <= graph.from_input:  # The batch's own statistics.
+            # One branch uses the stored statistics, and the other computes them from the batch.
+            if len(stored) == 1 and others <= graph.from_input:
                 node.op, inputs = "Identity", stored
                 del node.attr["N"]
         node.input[:] = [_before_switches(graph, tensor) for tensor in inputs]

@@ -50,7 +50,11 @@ def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> Or
 
 
 def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
-    """Whether a copy's variables show signs of training, by the surest sign that there is."""
+    """Whether a copy's variables show signs of training.
+
+    The surest sign is an optimiser's slot that has left its constant starting value. If there is no
+    slot to go by, a bias serves. Failing that, we look for an op that updates the variables.
+    """
     slots = {  # An optimiser's, such as Variable/Adam or Variable/Momentum.
         name
         for name, node in graph.nodes.items()
@@ -69,7 +73,7 @@ def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
 
 
 def _constant_start(graph: SavedGraph, variable: str) -> Array | None:
-    """A variable's initial value, if that is not random, as a slot's or a bias's seldom is."""
+    """A variable's initial value, or None if that is random. Slots and most biases have one."""
     assigns = [user for user in graph.consumers[variable] if user.op.startswith("Assign")]
     if not assigns:
         return None

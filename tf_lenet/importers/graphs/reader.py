@@ -99,7 +99,8 @@ class _Reader:
             case op if op in FUSED_NORMS and "is_training" in attr and not attr["is_training"].b:
                 arrays = dict(zip(NORM_PARTS, operands, strict=True))
                 epsilon = attr["epsilon"].f or 1e-4
-                # Only their sum is used, so the variance can make up for a larger epsilon.
+                # Batch norm uses only variance + epsilon. So if epsilon has to be raised to our
+                # minimum, lowering the variance by as much keeps the result the same.
                 arrays["variance"] = arrays["variance"] - max(MIN_EPSILON - epsilon, 0)
                 self._add("norm", "batch_norm", arrays, epsilon=max(epsilon, MIN_EPSILON))
             case op if op in FUSED_NORMS:
@@ -121,7 +122,8 @@ class _Reader:
                 self._arithmetic(link, operands[0])
             case "StridedSlice" if attr["new_axis_mask"].i:  # x[..., None]
                 pass
-            case op if op not in RESHAPES:  # Any other reshape than a flatten fails the proof.
+            # Reshapes are skipped. If one does more than flatten, proof.py will notice.
+            case op if op not in RESHAPES:
                 raise _lacking(link)
 
     def flatten(self) -> None:
@@ -173,7 +175,9 @@ class _Reader:
             scale, offset = operand if link.op == "Mul" else 1 / operand, zero
         if operand.size == 1:
             self._add("rescale", "rescale", scale=scale.item(), offset=offset.item())
-        else:  # A scale and a shift for each channel is a batch norm that has nothing to normalise.
+        else:
+            # A batch norm with mean 0 and variance + epsilon = 1 only scales and shifts each
+            # channel, which is just what is needed.
             arrays = dict(zip(NORM_PARTS, (scale, offset, zero, one / 2), strict=True))
             self._add("norm", "batch_norm", arrays, epsilon=0.5)
 

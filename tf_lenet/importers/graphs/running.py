@@ -138,5 +138,6 @@ def _copy_attributes(original: tf.NodeDef, node: tf.NodeDef) -> None:
             f"its op {original.op} ({original.name}) has channels first, which we lack"
         )
     for key, value in original.attr.items():
-        if not key.startswith("_"):  # These place ops, and may name ones that are left out.
+        # Attributes such as _class tie an op to the device of another, which may not be copied.
+        if not key.startswith("_"):
             node.attr[key].CopyFrom(value)
