@@ -52,7 +52,10 @@ def _strokes_of(group: Group, labels: NDArray[np.int32]) -> Mask:
 
 
 def _is_dirt(group: Group, labels: NDArray[np.int32]) -> bool:
-    """Tiny, a sliver at the picture's edge, or a dot: the only solid digit, 1, is a tall one."""
+    """Whether a mark is tiny, a sliver at the picture's edge, or a solid dot.
+
+    A 1 is solid too, so a solid mark counts as a dot only if it is not tall.
+    """
     height, width = labels.shape
     rim = RIM * min(height, width)
     return bool(
@@ -64,11 +67,12 @@ def _is_dirt(group: Group, labels: NDArray[np.int32]) -> bool:
 
 def _cut_out(group: Group, ink: Levels, labels: NDArray[np.int32], scale: float) -> Digit:
     """Takes a group's own ink, without any of a neighbour that leans into its box."""
+    # The group's strokes, widened by a pixel to take in their soft edges.
     near = ndimage.maximum_filter(framed(_strokes_of(group, labels), 1), 3)
     top, left = max(group.top - 1, 0), max(group.left - 1, 0)
     own = ink[top : group.bottom + 1, left : group.right + 1]
     own = own * near[top - group.top + 1 :, left - group.left + 1 :][: own.shape[0], : own.shape[1]]
-    # Pens differ, and so does the pressure on one.
+    # Pens and pressure differ, so each digit is scaled until its own strokes are full ink.
     return _digit(np.minimum(own / quantile(own[own > STROKE_LEVEL], 0.7), 1), left, top, scale)
 
 

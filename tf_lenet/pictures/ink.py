@@ -10,7 +10,7 @@ from tf_lenet.pictures.ruling import erase_ruling
 
 THUMBNAIL_SIDE = 40  # A picture no larger than this has no room for shadows or ruling.
 MIN_CONTRAST = 12  # Grey levels. Fainter marks are JPEG artefacts or show through from overleaf.
-ABOVE_GRAIN = 6  # Standard deviations: further than chance gets in a million pixels.
+ABOVE_GRAIN = 6  # Standard deviations. Grain stays below this, even in a million pixels.
 STRONG = 100  # Grey levels. A mark this strong is ink, however grainy the paper.
 FAINT = 0.15  # Marks below this share of the ink's level can do no harm.
 
@@ -36,5 +36,5 @@ def find_ink(grey: Levels) -> Levels:
 
 
 def _ink_level(marks: Levels, floor: float) -> float:
-    """Not the maximum, which a speck of dirt beside a pencil line would set."""
+    """The strength of full ink. The maximum would not do: a speck of dirt can outdo a pencil."""
     return quantile(marks[marks > max(floor, FAINT * marks.max())], 0.9)

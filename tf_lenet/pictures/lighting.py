@@ -22,6 +22,7 @@ def subtract_uneven_paper(grey: Levels) -> Levels:
     coarse = np.asarray(Image.fromarray(grey).reduce(max(min(grey.shape) // COARSE_SIDE, 1)))
     sheet = _sheet_on_table(coarse)
     if sheet is None and not _ink_is_dark(grey, coarse):
+        # Light ink on a dark ground, such as chalk, is dark ink in the negative.
         marks = _paper_behind(-grey) + grey
         return marks - quantile(marks, 0.5)
 
@@ -52,14 +53,22 @@ def _paper_behind(grey: Levels) -> Levels:
 
 
 def _fill_in(grey: Levels, window: int) -> Levels:
-    """Fills in dark marks narrower than the window. Slopes and the edges of shadows stay."""
+    """Fills in dark marks narrower than the window. Slopes and the edges of shadows stay.
+
+    This is a morphological closing. A maximum filter wipes out the narrow dark marks, and a minimum
+    filter then restores the wide ones to their size.
+    """
     margin = window // 2  # What is dark at the border, such as a shadow, goes on beyond it.
     filled: Levels = ndimage.grey_closing(np.pad(grey, margin, mode="edge"), window)
     return filled[margin:-margin, margin:-margin]
 
 
 def _ink_is_dark(grey: Levels, coarse: Levels) -> bool:
-    """Ink is narrow, sharp, and unlike most of what is near it. The hole in an 8 is like it."""
+    """Whether the writing is darker than its ground, by which kind of mark has the sharper edges.
+
+    A mark must be both narrow and unlike most of what is near it. Narrow alone would not do, since
+    the paper inside the loops of an 8 is narrow too.
+    """
     window = max(min(grey.shape) // 4, 5)
     usual = _enlarged(ndimage.median_filter(coarse, COARSE_SIDE // 3), grey)
     darker = np.minimum(_fill_in(grey, window), usual) - grey

@@ -22,13 +22,17 @@ def bounds(mask: Mask) -> tuple[slice, slice]:
 
 
 def quantile(values: NDArray[Any], share: float) -> float:
-    """As `np.quantile` without interpolation, which is ten times as fast on a small picture."""
+    """As `np.quantile` without interpolation, and ten times as fast on a small picture."""
     rank = round(share * (values.size - 1))
     return float(np.partition(values, rank, axis=None)[rank])
 
 
 def grain(marks: Levels) -> float:
-    """The standard deviation of bare paper. Ink lies above its level, so what is below shows it."""
+    """The standard deviation of bare paper's noise.
+
+    Ink only adds to `marks`, so the negative values are noise alone. In a normal distribution, 32%
+    of those lie more than one standard deviation below 0.
+    """
     below = marks[marks < 0]
     return -quantile(below, 0.32) if below.size > marks.size / 20 else 0
 

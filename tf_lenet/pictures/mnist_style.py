@@ -28,7 +28,9 @@ def _thickened(ink: Levels) -> Levels:
         return ink
     if max(ink.shape) < FINE_BOX:
         ink = _fitted(ink, FINE_BOX)
-    growth = round(max(ink.shape) * (wanted - width) / (1 - wanted))  # The box grows too.
+    # A thicker stroke also enlarges the digit, so `growth` is the solution of
+    # (stroke + growth) / (side + growth) = wanted.
+    growth = round(max(ink.shape) * (wanted - width) / (1 - wanted))
     return ndimage.maximum_filter(framed(ink, (growth + 1) // 2), growth + 1)
 
 
@@ -38,11 +40,11 @@ def _fitted(ink: Levels, side: int) -> Levels:
 
 
 def _centred(digit: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    places = []
+    spans = []
     for profile in (digit.sum(axis=1), digit.sum(axis=0)):
         centre = profile @ np.arange(len(profile)) / profile.sum()
         start = min(max(round(SIDE / 2 - centre), 0), SIDE - len(profile))
-        places.append(slice(start, start + len(profile)))
+        spans.append(slice(start, start + len(profile)))
     image = np.zeros((SIDE, SIDE), np.uint8)
-    image[tuple(places)] = digit
+    image[tuple(spans)] = digit
     return image

@@ -28,7 +28,7 @@ def subtract_plain_paper(grey: Levels) -> Levels:
 
 
 def paper_was_plain(marks: Levels) -> bool:
-    """Whether `subtract_plain_paper` left strokes alone, and no shadow or table."""
+    """Whether the marks from `subtract_plain_paper` are only strokes, with no shadow or table."""
     contrast = marks.max()
     ink = marks > contrast / 2
     if quantile(marks[ink], 0.5) < ONE_TONE * contrast:
@@ -43,6 +43,7 @@ def paper_was_plain(marks: Levels) -> bool:
         return False
     if box.mean() > SHEET_FILL and len(box) < 2 * box.shape[1]:  # A sheet on a dark table.
         return False
+    # A minimum filter leaves something only where a square of this side fits inside the ink.
     stout = round(STOUT * min(max(box.shape), 2 * len(box))) + 1
     return not ndimage.minimum_filter(box, stout, mode="constant").any()
 
@@ -65,6 +66,7 @@ def _dark_tone_is_ink(dark: Mask) -> bool:
         dark_spans, light_spans = _joins_all_sides(dark), _joins_all_sides(~dark)
         if dark_spans != light_spans:
             return dark_spans
+    # In a tightly cropped 1, the ink is the tone that runs down the middle.
     middle = dark[:, width // 2].mean()
     if height > NARROW * width and 0.05 < on_border < 0.95 and not 0.1 < middle < 0.9:
         return bool(middle > 0.5)

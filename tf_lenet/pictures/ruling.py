@@ -20,6 +20,8 @@ def erase_ruling(marks: Levels, floor: float) -> Levels:
     if not (level.any() or upright.any()):
         return marks
     remaining = np.where(marks > STRONGER * (level + upright), marks, 0)
+    # Erasing a line cuts each stroke that crosses it. A closing (a maximum filter, then a minimum
+    # filter) across the line bridges gaps of that size.
     mended = remaining
     for axis, lines in enumerate((level, upright)):
         if lines.any():
@@ -29,7 +31,11 @@ def erase_ruling(marks: Levels, floor: float) -> Levels:
 
 
 def _lines_across(marks: Levels, floor: float) -> Levels:
-    """The strength of the line from left to right, if any, on which each pixel lies."""
+    """The strength of the line from left to right, if any, on which each pixel lies.
+
+    Much as a Hough transform does, this tries every slope from every starting row. To be quick, it
+    looks at only PROBES columns. A line must show at nearly all, and be thin at over half.
+    """
     height, width = marks.shape
     if not MIN_LENGTH <= width <= MAX_ASPECT * height:
         return np.zeros_like(marks)
@@ -37,6 +43,7 @@ def _lines_across(marks: Levels, floor: float) -> Levels:
     probes = ndimage.maximum_filter1d(marks[:, columns], 3, axis=0)  # A pixel's leeway.
     if (probes > floor).any(axis=0).mean() < COVERAGE:
         return np.zeros_like(marks)
+    # An opening removes what is thin enough to be ruling, and leaves the thicker marks.
     thick = ndimage.grey_opening(probes, round(MAX_THICKNESS * width) + 3, axes=0) > probes / 2
 
     # A tilted line may leave by the top or the bottom. NaN stands for what lies beyond them.
@@ -47,6 +54,7 @@ def _lines_across(marks: Levels, floor: float) -> Levels:
     starts = np.arange(steepest, height + 3 * steepest)[:, None]
     for rise in range(-steepest, steepest + 1, 2):
         path = np.rint(np.linspace(0, rise, width)).astype(int)
+        # [starting rows, PROBES]: the marks along each line that has this rise.
         along = probes[starts + path[columns], np.arange(PROBES)]
         seen = np.isfinite(along).sum(axis=1)
         found = np.flatnonzero((seen >= PROBES / 4) & ((along > floor).sum(1) >= COVERAGE * seen))

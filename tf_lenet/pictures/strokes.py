@@ -125,12 +125,17 @@ def _gaps(labels: NDArray[np.int32]) -> list[tuple[float, int, int]]:
         meetings.append([reach[1:][meet] + reach[:-1][meet], owner[1:][meet], owner[:-1][meet]])
     gap, first, second = np.concatenate(meetings, axis=1)
     order = np.argsort(gap, kind="stable")
+    # One number stands for each pair of labels. Its first occurrence is its narrowest gap.
     _, narrowest = np.unique((first * (MAX_STROKES + 1) + second)[order], return_index=True)
     return [(float(gap[i]), int(first[i]), int(second[i])) for i in order[np.sort(narrowest)]]
 
 
 def _are_one_digit(a: Group, b: Group, gap: float, digit_height: int, alone: bool) -> bool:
-    """`alone` says there are too few strokes for the tallest to be surely a whole digit."""
+    """Whether two groups, `gap` pixels apart, belong to the same digit.
+
+    `alone` says that there are so few strokes that all may be pieces of one digit. `digit_height`
+    may then be the height of only a piece.
+    """
     short = min(a, b, key=lambda group: group.height)
     both = a.joined(b)
     if both.height > 1.5 * digit_height and not alone:

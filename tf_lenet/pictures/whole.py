@@ -58,5 +58,6 @@ def _with_backdrop(image: Image.Image, backdrop: float, wanted: float) -> Image.
     far_end = 255 if wanted < 255 / 2 else 0
     if backdrop == far_end:
         return image
+    # A linear map that sends the backdrop to `wanted`, and leaves the far end where it is.
     gain = (far_end - wanted) / (far_end - backdrop)
     return image.point(lambda level: min(max(round(wanted + gain * (level - backdrop)), 0), 255))
