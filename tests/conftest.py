@@ -1,6 +1,7 @@
 import json
 import logging
 import shutil
+import signal
 from typing import NamedTuple
 
 import pytest
@@ -22,6 +23,17 @@ class Outcome(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_as_in_a_terminal():
+    """A script's background job ignores SIGINT, and so would each process that a test starts.
+
+    A child inherits "ignore" but no handler, so with one here it starts with the default.
+    """
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture(autouse=True)
@@ -47,13 +59,14 @@ def cli(capsys, caplog):
 
 
 @pytest.fixture
-def refusal(cli):
+def refusal(cli, tmp_path):
     """The message of a command line that must fail."""
 
     def call(*arguments):
         *_, message = cli(*arguments, status=1).err.splitlines()
         assert message.startswith("Error: ")
-        return message
+        # The folder is named after the test, so a path could supply the very words looked for.
+        return message.replace(tmp_path.name, "folder")
 
     return call
 

@@ -201,9 +201,14 @@ def test_scoring_works_in_chunks(model):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_repeated_calls_leak_no_graphs_or_sessions(tiny, engine):
-    def census():
+    def use():
         tf_lenet.train(**tiny, engine=engine, report=None).predict(IMAGES)
-        tf_lenet.load(engine=engine).activations(IMAGES)
+        model = tf_lenet.load(engine=engine)
+        model.activations(IMAGES)
+        model.predict(IMAGES)
+        return model
+
+    def census():
         for _ in range(3):  # Functions and their graphs are freed in stages.
             gc.collect()
         return sum(
@@ -211,8 +216,12 @@ def test_repeated_calls_leak_no_graphs_or_sessions(tiny, engine):
             for o in gc.get_objects()
         )
 
-    census()
-    assert census() >= census()
+    use()  # The first use fills TensorFlow's caches.
+    before = census()
+    model = use()
+    assert census() > before  # So a model that stayed alive would be counted.
+    del model
+    assert census() <= before
     assert not tf.compat.v1.get_default_graph().get_operations()
 
 
@@ -254,11 +263,13 @@ def test_a_keras_json_with_other_defaults_changes_nothing(tmp_path, run_folder, 
 
 def examples(language):
     pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    return [
+    found = [
         pytest.param(code, id=f"{page.stem}-{index}")
         for page in pages
         for index, code in enumerate(re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S))
     ]
+    assert found  # With none, pytest would skip the test.
+    return found
 
 
 @pytest.mark.parametrize("code", examples("python"))
@@ -268,7 +279,7 @@ def test_the_docs_python_examples_print_what_they_say(code, capsys):
     printed = capsys.readouterr().out.splitlines()
     assert len(printed) == len(said) > 0
     for line, claim in zip(printed, said, strict=True):
-        assert line.startswith(claim.removesuffix("..."))
+        assert line.startswith(claim[:-3]) if claim.endswith("...") else line == claim
 
 
 @pytest.mark.parametrize("code", examples("toml"))

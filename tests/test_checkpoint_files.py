@@ -1,6 +1,5 @@
 """Paths as users have them, saves that fail at any point, and damage."""
 
-import contextlib
 import errno
 import itertools
 import json
@@ -135,9 +134,15 @@ def test_a_save_that_fails_at_any_file_operation(run_folder, other_run, monkeypa
         with monkeypatch.context() as patch:
             for name in "fsync", "replace", "unlink", "mkdir", "rmdir":
                 patch.setattr(os, name, failing(getattr(os, name)))
-            with contextlib.suppress(Killed, OSError, LenetError):
+            try:
                 save(folder)
+                failed = False
+            except (Killed, OSError, LenetError):
+                failed = True
+        if not failed:  # A save may get over a failure, but may not hide one.
+            assert open_checkpoint(folder).files == allowed[0][0]
         if next(calls) <= turn:
+            assert not failed
             break
 
         ways = [folder] + [folder / PREFIX] * (old != "tf_layers_with_step")
@@ -175,6 +180,7 @@ def test_real_kills_in_the_middle_of_saves(run_folder, other_run):
             assert process.stdout.readline()
             time.sleep(delay)
             process.kill()
+        assert process.returncode == -9  # It was still saving.
         saved = open_checkpoint(run_folder / PREFIX)
         assert (saved.files, saved.record) in allowed
 
@@ -243,3 +249,4 @@ def test_no_flipped_bit_crashes_or_gives_another_model(suffix):
             assert same_arrays(model.weights, expected.weights)
             assert model.architecture == expected.architecture
     assert refused
+    assert refused < 25 or suffix == ".index"  # Only the index has checksums.

@@ -43,7 +43,8 @@ def test_a_shipped_archive_is_checksummed(tmp_path, monkeypatch):
 @pytest.mark.parametrize("separator", "-.")
 def test_idx_files_however_spelled(tmp_path, separator, zipped):
     data = load_dataset(None, write_idx_folder(tmp_path / "a[1]", few_digits(), separator, zipped))
-    assert np.array_equal(data.test_images, few_digits()[2])
+    read = data.train_images, data.train_labels, data.test_images, data.test_labels
+    assert all(np.array_equal(*pair) for pair in zip(read, few_digits(), strict=True))
 
 
 def test_a_folder_is_named_by_its_contents(tmp_path):
@@ -128,7 +129,7 @@ def test_a_missing_file_is_named(tmp_path, refusal):
 
 
 def test_any_idx_file_reads_back_and_no_damage_gives_other_data():
-    random, path = np.random.default_rng(0), Path("file")
+    random, path = np.random.default_rng(0), Path("some-ubyte")
     for _ in range(300):
         array = random.integers(0, 256, random.integers(1, 6, random.choice([1, 3, 4])), np.uint8)
         zipped = random.random() < 0.5
@@ -148,7 +149,7 @@ def test_any_idx_file_reads_back_and_no_damage_gives_other_data():
         try:
             assert np.array_equal(read_idx(path, (array.ndim,)), array)
         except LenetError as error:
-            assert "file" in str(error)
+            assert path.name in str(error)
 
 
 @pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FashionMNIST", "EMNIST/Letters"])

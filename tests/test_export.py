@@ -57,8 +57,10 @@ def test_only_force_replaces(cli, refusal, run_folder, other_run, format):
 
 
 def test_force_spares_a_folder_of_other_things(refusal, run_folder):
+    before = contents(run_folder)
     error = refusal("export", "--format=saved_model", "--output=checkpoints", "--force")
     assert "folder of other things" in error
+    assert contents(run_folder) == before
 
 
 def test_a_wrong_export_is_caught_and_leaves_nothing(refusal, run_folder, monkeypatch):

@@ -1,6 +1,5 @@
 """Checkpoints with no run record."""
 
-import contextlib
 import shutil
 from pathlib import Path
 
@@ -277,13 +276,18 @@ def test_a_recipe_takes_its_sizes_and_preparation_from_the_graph():
 def test_a_flipped_bit_in_the_graph_is_refused_or_changes_nothing():
     expected = save(lambda x, _: dense(tf.nn.relu(conv(x))))
     whole, random = Path("model.meta").read_bytes(), np.random.default_rng(0)
+    refused = 0
     for place in random.integers(len(whole), size=30):
         damaged = bytearray(whole)
         damaged[place] ^= 1 << random.integers(8)
         Path("model.meta").write_bytes(damaged)
-        with contextlib.suppress(LenetError):
-            logits = tf_lenet.load("model", dataset="none").logits(IMAGES)
-            np.testing.assert_allclose(logits, expected, atol=1e-4)
+        try:
+            model = tf_lenet.load("model", dataset="none")
+        except LenetError:
+            refused += 1
+        else:
+            np.testing.assert_allclose(model.logits(IMAGES), expected, atol=1e-4)
+    assert 0 < refused < 30  # Much of the file is about saving, and has no part in the logits.
 
 
 def test_damage_that_would_shorten_the_network_or_fill_the_memory():
@@ -310,7 +314,7 @@ def test_a_model_of_other_data(cli, refusal):
     picture = PICTURES / "readable" / "2_ordinary.png"
     assert "needs data" in refusal("evaluate", *flags)
     assert cli("parity", *flags, "--json").json["ok"]
-    assert cli("predict", *flags, picture, "--json").json["text"] in "0123"
+    assert cli("predict", *flags, picture, "--json").json["text"] in {"0", "1", "2", "3"}
     assert cli("plot", *flags, f"--image={picture}").out.split() == [
         "plots/filters.png",
         "plots/feature_maps.png",

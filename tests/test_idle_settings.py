@@ -76,9 +76,11 @@ def test_settings_that_work_or_are_inherited_pass(cli, small_data, text):
 @pytest.mark.parametrize("name", built_in_names())
 def test_a_printed_copy_passes_on_any_data_until_an_idle_setting_is_changed(name):
     printed = recipe_as_toml(load_recipe(name))
+    edited = printed.replace('"muon"', '"sgd"').replace('description = "', 'description = "My ')
+    assert edited != printed
     for dataset in "mnist", "fashion_mnist", "cifar10", "kmnist":
         judge(printed, dataset)
-        judge(printed.replace('"muon"', '"sgd"').replace('description = "', 'description = "My '))
+        judge(edited, dataset)
     with pytest.raises(LenetError, match=r"`loss\.j`|`optimizer\.muon_rounds`"):
         judge(printed.replace("j = 0.1", "j = 2.0").replace("muon_rounds = 3", "muon_rounds = 2"))
 

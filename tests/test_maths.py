@@ -49,7 +49,8 @@ def test_a_plan_depends_only_on_seed_and_step():
     part = planner("best", **changes).plan(135, 7)
     assert same_arrays(part, {name: array[5:] for name, array in whole.items()})
     assert whole["keep_dropout"].mean() == pytest.approx(0.75, abs=0.005)
-    assert not np.array_equal(whole["rows"], planner("best", 2, **changes).plan(130, 12)["rows"])
+    other_seed = planner("best", 2, **changes).plan(130, 12)
+    assert [name for name in whole if np.array_equal(whole[name], other_seed[name])] == ["rate"]
 
 
 def test_redrawn_digits_keep_their_labels_and_stand_in_at_the_recipes_rate():
@@ -77,7 +78,8 @@ def test_schedules():
     assert rate_factors(Schedule(), steps, 10).tolist() == [1] * 10
     linear = rate_factors(Schedule(type="linear", warmup=0.2), steps, 10)
     assert linear == pytest.approx([1 / 3, 2 / 3, *(np.arange(8, 0, -1) / 8)])
-    assert rate_factors(Schedule(type="cosine"), steps, 10)[[0, 5]] == pytest.approx([1, 0.5])
+    cosine = rate_factors(Schedule(type="cosine"), steps, 10)
+    assert cosine == pytest.approx(np.cos(np.pi / 2 * steps / 10) ** 2)
 
 
 def test_starting_weights():
@@ -158,6 +160,56 @@ def test_a_rotation_turns_about_the_centre_within_its_limit(random):
     y, x = np.array([ndimage.center_of_mass(result[..., 0]) for result in results]).T - 13.5
     assert np.hypot(x, y) == pytest.approx(10, abs=0.1)
     assert (np.arctan2(y, x).min(), np.arctan2(y, x).max()) == pytest.approx((-0.2, 0.2), abs=0.02)
+
+
+def moves(random, **limits):
+    """Each image's map [2, 2] from where its marks land to where they were, as (x, y) columns.
+
+    The limits bound this map: a scale of 0.2 shows between 0.8 and 1.2 of the image's width.
+    """
+    marks = np.array([(5, 0), (0, 5), (-3, -3)])  # From the centre, each in a channel of its own.
+    y, x = np.indices(SHAPE[:2])[..., None] - 13.5
+    # Sharper marks would be misplaced by the resampling.
+    image = np.exp(-((x - marks[:, 0]) ** 2 + (y - marks[:, 1]) ** 2) / 8).astype(np.float32)
+    results = distorted(np.array([image] * 400), random, **limits)
+    landed = np.stack([(results * axis).sum(axis=(1, 2)) for axis in (x, y)], axis=1)
+    landed /= results.sum(axis=(1, 2))[:, None]
+    maps = marks[:2].T @ np.linalg.inv(landed[..., :2])
+    assert np.abs(maps @ landed - marks.T).max() < 0.05  # The third agrees: the centre stays put.
+    return maps
+
+
+def assert_spread_evenly(amounts, low, high):
+    assert (amounts.min(), amounts.max()) == pytest.approx((low, high), abs=0.01)
+    quartiles = np.quantile((amounts - low) / (high - low), [0.25, 0.5, 0.75])
+    assert quartiles == pytest.approx([0.25, 0.5, 0.75], abs=0.07)
+
+
+def test_scale_stretches_each_axis_by_an_amount_of_its_own_within_the_limit(random):
+    (wide, lean), (tilt, tall) = moves(random, scale=0.2).transpose(1, 2, 0)
+    assert_spread_evenly(wide, 0.8, 1.2)
+    assert_spread_evenly(tall, 0.8, 1.2)
+    assert abs(np.corrcoef(wide, tall)[0, 1]) < 0.15
+    assert np.abs([lean, tilt]).max() < 0.005
+
+
+def test_shear_slides_each_row_sideways_by_its_height_within_the_limit(random):
+    (wide, lean), (tilt, tall) = moves(random, shear=0.3).transpose(1, 2, 0)
+    assert_spread_evenly(lean, -0.3, 0.3)
+    assert np.abs([wide - 1, tilt, tall - 1]).max() < 0.005
+
+
+def test_rotation_scale_and_shear_together_each_keep_their_own_limit(random):
+    maps = moves(random, rotation=0.4, scale=0.1, shear=0.25)
+    # Any such map is, in just one way, a rotation times [[wide, lean * tall], [0, tall]].
+    turn, wide = np.arctan2(maps[:, 1, 0], maps[:, 0, 0]), np.linalg.norm(maps[..., 0], axis=1)
+    area = np.linalg.det(maps)
+    lean = (maps[..., 0] * maps[..., 1]).sum(axis=1) / area
+    assert_spread_evenly(turn, -0.4, 0.4)
+    assert_spread_evenly(wide, 0.9, 1.1)
+    assert_spread_evenly(area / wide, 0.9, 1.1)
+    assert_spread_evenly(lean, -0.25, 0.25)
+    assert np.abs(np.corrcoef([turn, wide, area / wide, lean]) - np.eye(4)).max() < 0.15
 
 
 def test_erasing_and_ink_weight(random):

@@ -114,7 +114,11 @@ def test_a_plot_is_what_its_name_says(cli, name, start):
 def test_a_plot_among_its_photos_is_replaced_and_not_read(cli):
     shutil.copy(PHOTO, "photo.png")
     arguments = ["predict", "--checkpoint=pretrained", "--plot=seen.png", "."]
-    assert cli(*arguments).out == cli(*arguments).out
+    (answer,) = cli(*arguments).out.splitlines()
+    first = Path("seen.png").stat().st_ino
+    assert answer.startswith("photo.png: 871 (")
+    assert cli(*arguments).out.splitlines() == [answer]
+    assert Path("seen.png").stat().st_ino != first
     assert "is an input" in cli(*arguments, "seen.png", status=1).err
 
 

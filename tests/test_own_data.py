@@ -46,7 +46,7 @@ def test_a_stratified_sample_has_each_class_in_its_share_and_leaves_it_a_row():
 
 def test_the_sample_is_spread_over_each_class_and_never_changes():
     _, validation = split_rows(np.repeat([0, 1], 1000), 200, stratified=True)
-    assert np.bincount(validation // 500).min() > 35
+    assert np.bincount(validation // 500, minlength=4).min() > 35
     # Stored runs depend on these very rows.
     assert split_rows(np.arange(20) % 2, 4, stratified=True).validation.tolist() == [2, 3, 11, 18]
 

@@ -1,6 +1,5 @@
 """Listing and decoding picture files, and fitting a whole picture to a model's input."""
 
-import contextlib
 import io
 import struct
 import warnings
@@ -401,11 +400,16 @@ def test_zeros_and_ones_that_show_are_read(tmp_path):
 @pytest.mark.parametrize("name", ["a.png", "a.gif", "a.tiff", "a.jpg", "a.bmp", "a.ico"])
 def test_a_changed_byte_gives_a_picture_or_a_lenet_error(name, tmp_path):
     Image.fromarray(GREY[:16, :16]).save(tmp_path / name)
+    assert difference(read_picture(tmp_path / name), GREY[:16, :16]) < 3
     data = (tmp_path / name).read_bytes()
-    for at in range(min(len(data), 150)):
+    places, refused = range(min(len(data), 150)), 0
+    for at in places:
         (tmp_path / name).write_bytes(data[:at] + b"\x0b" + data[at + 1 :])
-        with contextlib.suppress(LenetError):
+        try:
             assert read_picture(tmp_path / name).pixels.dtype == np.uint8
+        except LenetError:
+            refused += 1
+    assert 0 < refused < len(places)
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA"])
@@ -460,12 +464,11 @@ def test_every_format_says_when_it_is_cut_short(extension, share, tmp_path):
 def test_the_pixel_limit_admits_phones_and_leaves_pillow_alone(rows, cause, tmp_path):
     # These files hold no pixels, so "cut short" means that decoding was tried.
     (tmp_path / "a.png").write_bytes(png_that_claims(20_000, rows))
-    limit = Image.MAX_IMAGE_PIXELS
     with warnings.catch_warnings(record=True) as caught, pytest.raises(LenetError, match=cause):
         warnings.simplefilter("always")
         read_picture(tmp_path / "a.png")
     assert not caught
-    assert limit == Image.MAX_IMAGE_PIXELS
+    assert Image.MAX_IMAGE_PIXELS == 2**30 // 4 // 3  # Pillow's own.
 
 
 @pytest.mark.parametrize("invert", [False, True])

@@ -23,7 +23,7 @@ def test_parameter_counts_and_printing(cli, name):
     assert cli("summary", f"--recipe={name}", "--json").json["parameters"] == PARAMETERS[name]
     copy = load_recipe(own(cli("recipes", name).out))
     assert replace(copy, name=name) == load_recipe(name)
-    assert name in cli("recipes").out
+    assert name in [line.split()[0] for line in cli("recipes").out.splitlines() if line.strip()]
 
 
 def test_the_1998_layers_have_the_papers_parameters(cli):

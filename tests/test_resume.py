@@ -58,8 +58,12 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny, engine, optimizer):
 
 
 def test_a_run_stopped_before_its_first_step_resumes_as_itself(tiny):
-    interrupt("Training:", **tiny, epochs=1)
-    assert tf_lenet.train(resume=True, report=None).record.finished
+    unbroken = tf_lenet.train(**tiny, epochs=1, seed=5, checkpoint_dir=None, report=None)
+    interrupt("Training:", **tiny, epochs=1, seed=5)
+    assert Path("checkpoints/unfinished/step-0").is_dir()
+    resumed = tf_lenet.train(resume=True, report=None)
+    assert resumed.record.finished
+    assert same_arrays(resumed.weights, unbroken.weights)
     assert not Path("checkpoints/earlier").exists()
 
 
@@ -133,7 +137,7 @@ def test_a_new_run_keeps_an_interrupted_one_resumable(cli, tiny, tiny_flags):
     assert tf_lenet.load().record.seed == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_real_signal_leaves_the_old_model_and_a_run_to_resume(
     run_folder, tiny, tiny_flags, number
 ):
@@ -152,8 +156,8 @@ def test_a_real_signal_leaves_the_old_model_and_a_run_to_resume(
         time.sleep(0.02)
         process.send_signal(number)
         rest = process.stdout.read()
-    assert process.returncode == (143 if number == signal.SIGTERM else -9)
-    assert ("Stopped and saved" in rest) == (number == signal.SIGTERM)
+    assert process.returncode == (-9 if number == signal.SIGKILL else 128 + number)
+    assert ("Stopped and saved" in rest) == (number != signal.SIGKILL)
     assert same_arrays(tf_lenet.load().weights, old)
     unbroken = tf_lenet.train(**tiny, steps=3000, towers=1, checkpoint_dir=None, report=None)
     assert same_arrays(tf_lenet.train(resume=True, report=None).weights, unbroken.weights)
