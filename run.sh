@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs `tf-lenet COMMAND` in this clone's own .venv, which it makes or mends first when needed.
-# `./run.sh test` runs the tests. PYTHON chooses the interpreter for a new .venv.
+# `./run.sh test` runs the tests, and `./run.sh gpu-check` the GPU's tests and benchmark.
+# PYTHON chooses the interpreter for a new .venv.
 set -euo pipefail
 
 root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
@@ -15,13 +16,10 @@ fail() {
 # The extras that this call needs. Each is installed once, and has a stamp of its own.
 extras=(base)
 case "${1:-}" in
-  test) extras+=(dev) ;;
+  test | gpu-check) extras+=(dev) ;;
   export) [[ "$*" != *onnx* && "$*" != *tflite* ]] || extras+=(export) ;;
   sweep) [[ "$*" != *--scheduler* ]] || extras+=(cluster) ;;
 esac
-if command -v nvidia-smi >/dev/null && [[ -e /dev/nvidiactl || -e /dev/dxg ]]; then
-  extras+=(gpu)
-fi
 
 # A stamp is written last, and names all that the install depends on. So an interrupted install,
 # changed dependencies and a moved clone all leave it missing or wrong.
@@ -77,6 +75,45 @@ for extra in "${extras[@]}"; do
   fi
 done
 
+# CUDA's libraries are gigabytes, and only a command that may compute on a card waits for them. They
+# have a lock of their own, and no mark of an install under way, because the CPU works without them.
+words=$(tr '[:upper:]' '[:lower:]' <<<" $* ")
+insists_on_card() {
+  [[ $words =~ -device[=\ ]gpu\  || $words == " gpu-check "* ]]
+}
+
+may_use_card() {
+  [[ $words =~ ^\ (train|evaluate|parity|predict|plot|sweep|test)\  ]] || insists_on_card || return
+  [[ ! $words =~ \ (--help|-h|--?device[=\ ]cpu)\  && ! ${CUDA_VISIBLE_DEVICES-0} =~ ^(-1)?$ ]] &&
+    command -v nvidia-smi >/dev/null &&
+    { [[ -e /dev/nvidiactl || -e /dev/dxg ]] || nvidia-smi -L >/dev/null 2>&1; }
+}
+
+install_cuda() {
+  installed gpu && return
+  echo "Installing CUDA's libraries (about 3 GB) in $venv, once. --device=cpu does without them."
+  trap 'exit 130' INT
+  if "$python" -m pip install --quiet --disable-pip-version-check --editable "${root}[gpu]"; then
+    echo "$stamp" >"$venv/stamp-gpu"
+  else
+    echo "$stamp" >"$venv/stamp-gpu-failed"
+    echo "That failed; pip says why above. Going on without them. To try again, give --device=gpu."
+  fi
+}
+
+if ! installed gpu && [[ -w $venv ]] && may_use_card; then
+  if ! installed gpu-failed || insists_on_card; then
+    (
+      if command -v flock >/dev/null; then flock 9; fi
+      install_cuda
+    ) 9>"$venv/gpu.lock" >&2
+  fi
+fi
+
+if [[ ${1:-} == gpu-check ]]; then
+  cd "$root"
+  exec "$python" -m benchmarks.gpu_check "${@:2}"
+fi
 if [[ ${1:-} == test ]]; then
   cd "$root"
   exec "$python" -m pytest --numprocesses=2 "${@:2}"

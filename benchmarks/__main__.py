@@ -42,6 +42,7 @@ PEER_TUNING = {
 
 TORCH_PYTHON = flags.DEFINE_string("torch_python", sys.executable, "A Python with torch and numpy.")
 ROUNDS = flags.DEFINE_integer("rounds", 5, "Measurements of each contestant.", lower_bound=1)
+DEVICE = flags.DEFINE_enum("device", "cpu", ["cpu", "gpu"], "What every contestant computes on.")
 ONLY = flags.DEFINE_multi_enum("only", PARTS, PARTS, "The parts to run.")
 
 
@@ -49,7 +50,8 @@ def run_process(
     command: list[str], folder: Path = ROOT, status: int = 0, peer: bool = False
 ) -> dict:
     """What the process printed as JSON, if anything, with its wall time and peak memory."""
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""} | (PEER_TUNING if peer else {})
+    no_card = {"CUDA_VISIBLE_DEVICES": ""} if DEVICE.value == "cpu" else {}
+    environment = os.environ | no_card | (PEER_TUNING if peer else {})
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=errors)
@@ -65,6 +67,7 @@ def run_process(
 
 def measure(contestant: str, job: Job) -> dict:
     module = {PYTORCH: "pytorch", KERAS: "plain_keras"}.get(contestant, "ours")
+    job = dataclasses.replace(job, device=DEVICE.value)
     if contestant == TWIN:
         job = dataclasses.replace(job, engine="keras")
     if contestant == PYTORCH and not job.threads:

@@ -21,6 +21,7 @@ class Job:
     seed: int = 1
     threads: int = 0  # For PyTorch.
     engine: str = "v1"  # For tf-lenet.
+    device: str = "cpu"  # Or "gpu".
     data: str = ""  # MNIST as an .npz file.
 
     def images_to_score(self) -> np.ndarray:

@@ -17,7 +17,7 @@ def train(job: Job) -> dict[str, float]:
         seed=job.seed,
         steps=job.steps,
         batch_size=job.batch_size,
-        device="cpu",
+        device=job.device,
         checkpoint_dir=None,
         report=None,
     ).record
@@ -25,7 +25,7 @@ def train(job: Job) -> dict[str, float]:
 
 
 def scorer(job: Job) -> Callable:
-    return tf_lenet.load("pretrained", engine=job.engine, device="cpu").logits
+    return tf_lenet.load("pretrained", engine=job.engine, device=job.device).logits
 
 
 if __name__ == "__main__":

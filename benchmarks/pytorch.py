@@ -12,6 +12,8 @@ from torch.nn import functional
 from benchmarks.job import Job, serve, timed
 
 SCORING_CHUNK = 125
+GPU_SCORING_CHUNK = 5000
+DEVICES = {"cpu": "cpu", "gpu": "cuda"}
 
 
 class LeNet(nn.Module):
@@ -61,7 +63,7 @@ class Muon(torch.optim.Optimizer):
 
 def distort(x: torch.Tensor) -> torch.Tensor:
     """The `fast` recipe's rotation, scaling and shift."""
-    turn, wide, tall, right, down = torch.rand(5, len(x)) * 2 - 1
+    turn, wide, tall, right, down = torch.rand(5, len(x), device=x.device) * 2 - 1
     cos, sin, wide, tall = (0.1 * turn).cos(), (0.1 * turn).sin(), 1 + 0.08 * wide, 1 + 0.08 * tall
     maps = torch.stack([cos * wide, -sin * tall, right / 14, sin * wide, cos * tall, down / 14], 1)
     grid = functional.affine_grid(maps.view(-1, 2, 3), list(x.shape), align_corners=False)
@@ -87,19 +89,22 @@ def optimizers(job: Job, model: LeNet) -> tuple[list, list]:
     return made, [torch.optim.lr_scheduler.LambdaLR(optimizer, factor) for optimizer in made]
 
 
-def as_input(images: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(images).float().mul_(1 / 255).permute(0, 3, 1, 2)
+def as_input(images: np.ndarray, device: str) -> torch.Tensor:
+    return torch.from_numpy(images).to(device).float().mul_(1 / 255).permute(0, 3, 1, 2)
 
 
 def train(job: Job) -> dict[str, float]:
     torch.manual_seed(job.seed)
     torch.set_num_threads(job.threads)
     torch.set_flush_denormal(True)
-    data, model = np.load(job.data), LeNet(job.width, job.recipe)
-    images = torch.from_numpy(data["train_images"][5000:]) / 255
-    labels = torch.from_numpy(data["train_labels"][5000:])
+    torch.backends.cudnn.benchmark = True
+    device = DEVICES[job.device]
+    data, model = np.load(job.data), LeNet(job.width, job.recipe).to(device)
+    images = torch.from_numpy(data["train_images"][5000:]).to(device) / 255
+    labels = torch.from_numpy(data["train_labels"][5000:]).to(device)
     examples = job.steps * job.batch_size
     order = torch.cat([torch.randperm(55000) for _ in range(examples // 55000 + 1)])[:examples]
+    order = order.to(device)
     steppers, schedules = optimizers(job, model)
     loss = {"reduction": "sum"} if job.recipe == "blog" else {"label_smoothing": 0.1}
 
@@ -111,28 +116,30 @@ def train(job: Job) -> dict[str, float]:
             functional.cross_entropy(logits, labels[rows], **loss).backward()
             for stepper in steppers + schedules:
                 stepper.step()
+        model.fc3.bias.cpu()  # A GPU works behind Python's back; this waits until it has finished.
 
     seconds = timed(run)
     with torch.inference_mode():
-        chunks = as_input(data["test_images"]).split(SCORING_CHUNK)
-        answers = torch.cat(list(map(model.eval(), chunks))).argmax(1).numpy()
+        chunks = as_input(data["test_images"], device).split(SCORING_CHUNK)
+        answers = torch.cat(list(map(model.eval(), chunks))).argmax(1).cpu().numpy()
     return {"seconds": seconds, "accuracy": float(np.mean(answers == data["test_labels"]))}
 
 
 def scorer(job: Job) -> Callable:
     """A frozen graph, and a chunk per core: quicker than sharing each chunk between the cores."""
     torch.set_num_threads(1)
-    example = as_input(np.zeros((SCORING_CHUNK, 28, 28, 1), np.uint8))
-    model = torch.jit.freeze(torch.jit.trace(LeNet(job.width, "blog").eval(), example))
+    device, size = DEVICES[job.device], SCORING_CHUNK if job.device == "cpu" else GPU_SCORING_CHUNK
+    example = as_input(np.zeros((size, 28, 28, 1), np.uint8), device)
+    model = torch.jit.freeze(torch.jit.trace(LeNet(job.width, "blog").to(device).eval(), example))
 
     @torch.inference_mode()
     def score_chunk(chunk: np.ndarray) -> torch.Tensor:
-        return model(as_input(chunk))
+        return model(as_input(chunk, device)).cpu()
 
     def score(images: np.ndarray) -> torch.Tensor:
         with ThreadPoolExecutor(job.threads) as pool:
             return torch.cat(
-                list(pool.map(score_chunk, np.split(images, len(images) // SCORING_CHUNK)))
+                list(pool.map(score_chunk, np.split(images, max(len(images) // size, 1))))
             )
 
     return score

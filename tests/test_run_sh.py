@@ -1,5 +1,6 @@
 """run.sh, with real virtual environments and a stand-in for pip, whose downloads take minutes."""
 
+import fcntl
 import os
 import shutil
 import sys
@@ -79,6 +80,54 @@ def test_an_extra_that_cannot_be_had_leaves_the_rest_working(clone):
     failed = run_process([clone / "run.sh", "test"], PIP_FAILS="offline")
     assert (failed.returncode, "The install failed" in failed.stderr) == (1, True)
     assert run_process([clone / "run.sh", "export"], PIP_FAILS="offline").returncode == 0
+
+
+@pytest.fixture
+def with_card(clone, tmp_path, monkeypatch):
+    """A clone that is installed, on a machine that has NVIDIA's driver and a card."""
+    run_process([clone / "run.sh", "recipes"])
+    Path("bin").mkdir()
+    Path("bin/nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
+    Path("bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return clone / "run.sh"
+
+
+def cuda_installs():
+    return Path("calls").read_text().count("[gpu]")
+
+
+def test_only_a_command_that_may_use_the_card_waits_for_cuda(with_card):
+    lines = [
+        "--help",
+        "train --help",
+        "train --device=cpu",
+        "plot --device CPU",
+        "export",
+        "recipes",
+    ]
+    with open(with_card.parent / ".venv/gpu.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # As while another terminal installs them.
+        assert [run_process([with_card, *line.split()]).returncode for line in lines] == [0] * 6
+    assert cuda_installs() == 0
+    for _ in range(2):
+        assert run_process([with_card, "train"]).returncode == 0
+    assert cuda_installs() == 1
+
+
+def test_a_failed_cuda_install_stops_nothing_and_is_tried_again_only_on_request(with_card):
+    for _ in range(2):
+        assert "['train']" in run_process([with_card, "train"], PIP_FAILS="offline").stdout
+    assert cuda_installs() == 1
+    run_process([with_card, "train", "--device=gpu"])
+    assert cuda_installs() == 2
+
+
+def test_an_interrupted_cuda_install_leaves_the_cpu_working_offline(with_card):
+    assert run_process([with_card, "train"], PIP_FAILS="killed").returncode
+    assert run_process([with_card, "train", "--device=cpu"], PIP_FAILS="offline").returncode == 0
+    assert installs() == ["a clone"]
 
 
 @pytest.mark.parametrize("version", ["3.9.18", "3.10.4", "3.14.0"])
