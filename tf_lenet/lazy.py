@@ -21,6 +21,8 @@ class _Library:
 
 
 tensorflow: Any = _Library("tensorflow")
+tensorflow_config: Any = _Library("tensorflow.python.framework.config")
+grappler_cluster: Any = _Library("tensorflow.python.grappler.cluster")
 keras: Any = _Library("keras")
 tensorflow_datasets: Any = _Library("tensorflow_datasets")
 tfds_hashing: Any = _Library("tensorflow_datasets.core.hashing")

@@ -11,7 +11,7 @@ from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
 from tf_lenet.checkpoints.verifying import open_checkpoint
 from tf_lenet.datasets import idx
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
-from tf_lenet.devices import check_device
+from tf_lenet.devices.choosing import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.pixels import parse_pixels
@@ -41,7 +41,7 @@ def load(
     Args:
         checkpoint: A prefix, any of its files, its folder, or "pretrained".
         engine: "v1" or "keras", whichever wrote the checkpoint.
-        device: "cpu", "gpu", or "auto" for a GPU if there is one.
+        device: "cpu", "gpu", or "auto" for a GPU if one works.
         recipe: With no run record: the recipe that describes the network, if it has no .meta.
         pixels: With no run record: how its script scaled pixels, as "0..1" (the default), "-1..1",
             "0..255" or "MEAN,STD".
@@ -50,7 +50,8 @@ def load(
         copy: With no run record: which network to take, from 1, where the graph holds several.
         assume: With False, no run record and no `pixels`, the model takes just what its original
             graph took, rather than the data set's images.
-        configure: Call `tf_lenet.configure()` once all is checked, as the command line does.
+        configure: Call `tf_lenet.configure()` once all is checked, and hide from this process
+            every card that is not used, as the command line does.
 
     Raises:
         LenetError: If the checkpoint is missing or damaged, or its network cannot be proven.

@@ -14,6 +14,7 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.devices import Device
+from tf_lenet.devices.placing import placed_on
 from tf_lenet.engine.interface import Engine
 from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
@@ -162,7 +163,10 @@ class Model:
             An uncompiled model from floats in 0..1, [N, height, width, channels], to
             probabilities [N, classes].
         """
-        return twin.build_model(self.architecture, checked_weights(self.weights, self.architecture))
+        with placed_on(self.device):
+            return twin.build_model(
+                self.architecture, checked_weights(self.weights, self.architecture)
+            )
 
     def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
         """Chooses the data that `dataset`, `test` and `evaluate()` will read.

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 import loky
 
 from tf_lenet.arguments import checked_arguments
-from tf_lenet.devices import Device, choose_device
+from tf_lenet.devices import Device
+from tf_lenet.devices.arithmetic import WINOGRAD
+from tf_lenet.devices.choosing import before_import, choose_device, claim_device
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.silence import silenced
@@ -29,10 +31,14 @@ def start_tensorflow(device: str, configure_first: bool) -> Device:
 
     TensorFlow takes seconds to load, so `train` and `load` first check all that they can without
     it. Then they call this, and only then import the modules that import TensorFlow.
+
+    With `configure_first` the process is taken to be ours, and sees no card but the one in use.
     """
-    if configure_first:
-        configure()
-    return choose_device(device)
+    if not configure_first:
+        return choose_device(device)
+    before_import(device)
+    configure()
+    return claim_device(device)
 
 
 @checked_arguments
@@ -49,6 +55,7 @@ def configure(threads: int | None = None) -> None:
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves it off on many CPUs that gain from it.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ[WINOGRAD] = "0"
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # The libraries print notices as they load, whatever the log level.
     with silenced(), _without_keras(), _without_collecting():

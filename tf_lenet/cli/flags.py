@@ -41,9 +41,7 @@ def choice(help: str, *choices: str, default: str | None = None) -> Flag:
 
 
 JSON = {"json": switch("Print JSON, and nothing else, on stdout.")}
-DEVICE = {
-    "device": choice("auto takes a GPU if there is one.", "auto", "cpu", "gpu", default="auto")
-}
+DEVICE = {"device": choice("auto takes a GPU if one works.", "auto", "cpu", "gpu", default="auto")}
 ENGINE = {"engine": choice("", "v1", "keras", default="v1")}
 SHOW = {"show": switch("Open the pictures in windows as well.")}
 FORCE = {"force": switch("Replace a file that is in the way, unless it is an input or a run.")}

@@ -17,6 +17,8 @@ from tf_lenet.model import Model
 def load_model(flags: FlagValues, assume: bool = True) -> Model:
     keys = ("engine", "device", "recipe", "pixels", "dataset", "data_dir", "copy")
     given = {key: flags[key].value for key in keys if key in flags and flags[key].value is not None}
+    if not assume and flags.device == "auto":  # `export` and `summary` gain nothing from a card.
+        given["device"] = "cpu"
     return load(flags.checkpoint or DEFAULT_CHECKPOINT, **given, assume=assume, configure=True)
 
 

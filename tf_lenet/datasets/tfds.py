@@ -13,6 +13,7 @@ import numpy as np
 from tf_lenet.arrays import Array
 from tf_lenet.datasets.idx import Splits, read_splits
 from tf_lenet.descriptions.layers import Shape
+from tf_lenet.devices.placing import placed_on
 from tf_lenet.disk.download import DownloadError, download, has_checksum
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
@@ -68,7 +69,8 @@ def load(name: str) -> Splits:
         _prepare(builder, archives)
     if not {"train", "test"} <= set(builder.info.splits):
         raise LenetError(f"{name} lacks a train or a test split.")
-    return Splits(*_read(builder, "train"), *_read(builder, "test"))
+    with placed_on("cpu"):
+        return Splits(*_read(builder, "train"), *_read(builder, "test"))
 
 
 def _spelled_like(asked: str, choices: list[str], whole_name: str) -> str:

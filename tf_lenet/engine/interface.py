@@ -1,7 +1,8 @@
 """An engine is a network with its weights, on a device. It computes; it touches no files."""
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -11,7 +12,12 @@ from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.devices import Device
+from tf_lenet.devices.arithmetic import exact_arithmetic
+from tf_lenet.devices.trial import in_one_line
+from tf_lenet.errors import LenetError
+from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.maths.metrics import checked_finite, softmax
+from tf_lenet.options import option
 from tf_lenet.runtime import cores
 
 # Activations in one chunk of images: on a CPU, few enough to stay in the cache.
@@ -49,6 +55,22 @@ class Engine(ABC):
     def activations(self, images: Array) -> Arrays:
         """Each layer's output, by the layer's name, with dropout off."""
 
+    @contextlib.contextmanager
+    def on_device(self) -> Iterator[None]:
+        """Everything that builds or runs this engine's ops stands inside this."""
+        if self.device == "cpu":
+            yield
+            return
+        try:
+            with exact_arithmetic():
+                yield
+        except tf.errors.OpError as error:
+            full = isinstance(error, tf.errors.ResourceExhaustedError)
+            raise LenetError(
+                f"The GPU failed: {in_one_line(error.message)}."
+                f" Try {'a smaller batch or network, or ' * full}{option('device', 'cpu')}."
+            ) from error
+
     @abstractmethod
     def _scorer(self) -> Callable[[Array], Array]:
         """A function from a chunk of float images to logits, which threads may call at once."""
@@ -61,16 +83,19 @@ class Engine(ABC):
 
     def logits(self, images: Array) -> Array:
         """Scores any number of images in chunks, so that working memory does not grow."""
-        score = self._scorer()
+        with self.on_device():
+            score = self._scorer()
         size = max(1, CHUNK_ACTIVATIONS[self.device] // self.architecture.activations)
         logits = np.empty((len(images), self.architecture.classes), np.float32)
 
         def score_chunk(start: int) -> None:
-            logits[start : start + size] = score(as_floats(images[start : start + size]))
+            with self.on_device():
+                logits[start : start + size] = score(as_floats(images[start : start + size]))
 
         if 0 < len(images) <= size:
             score_chunk(0)
         else:
-            with ThreadPoolExecutor(cores()) as pool:
+            # On a GPU, one chunk is prepared while another is scored. More would fill the card.
+            with ThreadPoolExecutor(cores() if self.device == "cpu" else 2) as pool:
                 list(pool.map(score_chunk, range(0, len(images), size)))
         return logits

@@ -13,6 +13,7 @@ from tf_lenet import twin
 from tf_lenet.arrays import Array, as_floats
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.layers import Shape
+from tf_lenet.devices.placing import placed_on
 from tf_lenet.disk import writing
 from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
@@ -68,7 +69,7 @@ class Export:
         shape = engine.architecture.input_shape
         details, images = FORMATS[self.format], _trial_images(shape)
         # TensorFlow would take the user's path as a glob, so it works in a private folder.
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, placed_on("cpu"):
             made = Path(folder, f"model{details.suffix}")
             model = twin.build_model(engine.architecture, engine.get_state())
             with silenced():

@@ -1,13 +1,15 @@
 """For each format: how to write a Keras model in it, and how to run that in its own runtime."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
 from tf_lenet.arrays import Array
-from tf_lenet.lazy import keras, litert, onnxruntime
+from tf_lenet.lazy import grappler_cluster, keras, litert, onnxruntime
 from tf_lenet.lazy import tensorflow as tf
 
 KerasModel = Any
@@ -50,7 +52,11 @@ def _open_tflite(path: Path) -> Runner:
 
 
 def _write_onnx(model: KerasModel, path: Path) -> None:
-    model.export(path, format="onnx", input_signature=_signature(model), verbose=False)
+    # tf2onnx runs TensorFlow's graph optimiser, which opens every card, even hidden ones, to learn
+    # what the machine has. It is told that there is nothing.
+    no_devices = functools.partial(grappler_cluster.Cluster, devices=[])
+    with mock.patch("tensorflow.python.grappler.cluster.Cluster", no_devices):
+        model.export(path, format="onnx", input_signature=_signature(model), verbose=False)
 
 
 def _open_onnx(path: Path) -> Runner:

@@ -13,7 +13,7 @@ from tf_lenet.datasets.sources import Folder
 from tf_lenet.descriptions.recipe import checked_seed
 from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
-from tf_lenet.devices import check_device
+from tf_lenet.devices.choosing import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.model import Model
@@ -67,11 +67,12 @@ def train(
         learning_rate: The peak rate. Default: the recipe's.
         resume: Carry on with the interrupted run in `checkpoint_dir`, with its stored settings.
         force: Replace a file in `checkpoint_dir` that belongs to no run, and keep a copy of it.
-        device: "cpu", "gpu", or "auto" for a GPU if there is one.
+        device: "cpu", "gpu", or "auto" for a GPU if one works.
         towers: The parts that each batch is split into, 1 to 8. Default: by the cores.
         save_every: Seconds between saves along the way.
         report: Is given each line of output. With None, there is none.
-        configure: Call `tf_lenet.configure()` once all is checked, as the command line does.
+        configure: Call `tf_lenet.configure()` once all is checked, and hide from this process
+            every card that is not used, as the command line does.
 
     Raises:
         LenetError: For a mistake in the arguments or the files, and for a run that diverges.

@@ -1,0 +1,116 @@
+"""Chooses between the CPU and a GPU, and says why if a card cannot be used."""
+
+import importlib.util
+import logging
+import os
+import shutil
+import sys
+
+from tf_lenet.devices import Device
+from tf_lenet.devices.trial import problem_apart, problem_here
+from tf_lenet.errors import LenetError
+from tf_lenet.lazy import tensorflow as tf
+from tf_lenet.options import option
+
+Problems = list[str | None]  # For each card, why it cannot be used, or None if it can.
+
+log = logging.getLogger(__name__)
+
+
+def check_device(requested: str) -> None:
+    if requested not in ("auto", "cpu", "gpu"):
+        raise LenetError(f"The device must be auto, cpu or gpu, not {requested}.")
+
+
+def choose_device(requested: str) -> Device:
+    """In somebody else's process, whose visible cards are not ours to change."""
+    if requested == "cpu":
+        return "cpu"
+    if tf.config.get_visible_devices("GPU"):
+        problems = [problem_here()]
+    elif tf.config.list_physical_devices("GPU"):
+        problems = ["this process has hidden its cards from TensorFlow"] * (requested == "gpu")
+    else:
+        problems = try_cards(requested)
+    return "gpu" if usable_cards(problems, requested) else "cpu"
+
+
+def before_import(requested: str) -> None:
+    """In a process of our own: what has to be done before TensorFlow loads."""
+    if "tensorflow" in sys.modules:
+        return
+    if requested == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Even listing the cards would start the driver.
+    elif _expects_card():
+        problem_apart(0)  # The two processes then load TensorFlow side by side.
+
+
+def claim_device(requested: str) -> Device:
+    """In a process of our own: takes the first card that works, and hides the others."""
+    if not show_only(None):
+        return choose_device(requested)
+    cards = usable_cards(try_cards(requested, until_one_works=True), requested)
+    if cards and not show_only(cards[0]):
+        return choose_device(requested)
+    return "gpu" if cards else "cpu"
+
+
+def show_only(card: int | None) -> bool:
+    """TensorFlow opens every card that it can see. Returns False if it has opened them already."""
+    cards = tf.config.list_physical_devices("GPU")
+    try:
+        tf.config.set_visible_devices([] if card is None else cards[card : card + 1], "GPU")
+    except RuntimeError:
+        return False
+    return True
+
+
+def try_cards(requested: str, until_one_works: bool = False) -> Problems:
+    if requested == "cpu":
+        return []
+    cards = range(len(tf.config.list_physical_devices("GPU")))
+    if not cards:
+        return [_why_none_is_listed()] if requested == "gpu" or _expects_card() else []
+    if not until_one_works:
+        return [trial.result() for trial in [problem_apart(card) for card in cards]]
+    problems: Problems = []
+    for card in cards:
+        problems.append(problem_apart(card).result())
+        if problems[-1] is None:
+            break
+    return problems
+
+
+def usable_cards(problems: Problems, requested: str) -> list[int]:
+    """Says what is wrong with the others. With none, that is an error if a GPU was asked for."""
+    usable = [card for card, problem in enumerate(problems) if problem is None]
+    several = len(problems) > 1
+    why = "; ".join(f"card {n}: " * several + text for n, text in enumerate(problems) if text)
+    if not usable and requested == "gpu":
+        raise LenetError(
+            f"No GPU can be used: {why}."
+            f" Use {option('device', 'cpu')} or {option('device', 'auto')}."
+        )
+    if why:
+        note = "Not every GPU can be used" if usable else "Using the CPU, since no GPU can be used"
+        log.warning("%s: %s.", note, why)
+    return usable
+
+
+def _expects_card() -> bool:
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return bool(shutil.which("nvidia-smi")) and not hidden
+
+
+def _why_none_is_listed() -> str:
+    if not shutil.which("nvidia-smi"):
+        return "there is no NVIDIA driver (nvidia-smi was not found)"
+    if not _expects_card():
+        return "CUDA_VISIBLE_DEVICES hides the cards"
+    # TensorFlow gave its reason while it loaded, when we had silenced it. So it is asked again.
+    reason = problem_apart(0).result() or "TensorFlow lists no card"
+    if not tf.test.is_built_with_cuda():
+        return f"{reason}; this build of it has no CUDA support"
+    if not importlib.util.find_spec("nvidia"):
+        return f"{reason}; to install the CUDA libraries, run `pip install '.[gpu]'`"
+    return reason
