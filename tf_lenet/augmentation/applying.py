@@ -19,11 +19,11 @@ def distort(images: tf.Tensor, chosen: dict[str, tf.Tensor]) -> tf.Tensor:
 def _warp(images: tf.Tensor, chosen: dict[str, tf.Tensor]) -> tf.Tensor:
     if "warp" not in chosen:
         return images
-    return tf.raw_ops.ImageProjectiveTransformV3(
+    # V3 takes a fill value, which it needs on the host, and so a copy from the GPU at every step.
+    return tf.raw_ops.ImageProjectiveTransformV2(
         images=images,
         transforms=chosen["warp"],
         output_shape=images.shape[1:3],
-        fill_value=0.0,
         interpolation="BILINEAR",
     )
 

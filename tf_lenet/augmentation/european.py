@@ -19,6 +19,8 @@ def european_versions(images: Array, labels: Array, random: np.random.Generator)
     threes = np.flatnonzero(labels == 3)
     for digit, draw in (1, _add_upstroke), (7, _add_bar), (9, _close_top):
         rows = np.flatnonzero(labels == digit)
+        if digit == 9 and not len(threes):  # Its hooked 9s are made from 3s.
+            continue
         sources = random.choice(threes, len(rows)) if digit == 9 else rows
         ink = as_floats(images[sources, ..., 0])
         # Each `draw` gives every pixel's distance from the new stroke, [N, height, width]. Pixels

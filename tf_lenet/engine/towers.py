@@ -1,4 +1,9 @@
-"""One batch, split into towers that run side by side, each on a core of its own."""
+"""One batch, split into towers that run side by side, each on a core of its own.
+
+A tower is the whole network, forward and back, on a part of the batch. The loss is a sum over the
+examples, so the batch's gradient is the sum of the towers'. TensorFlow 1 scripts used towers to
+share a batch between GPUs; here they share it between cores, as LeNet's ops are too small to split.
+"""
 
 import itertools
 from collections.abc import Callable

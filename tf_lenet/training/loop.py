@@ -20,7 +20,7 @@ from tf_lenet.training.runs import ResumedRun, Run
 
 REPORT_EVERY = 100  # Steps, as in the blog, where a run is not counted in epochs.
 # A stretch of steps is about a quarter of a second's work, so that Ctrl-C is answered soon.
-STRETCH_MULTIPLY_ADDS = 5e9
+STRETCH_MULTIPLY_ADDS = {"cpu": 5e9, "gpu": 2e11}
 
 
 class TrainingLoop:
@@ -34,7 +34,7 @@ class TrainingLoop:
         self.planner = Planner(recipe, architecture, dataset, record.seed)
         self.rows, self.validation_rows = self.planner.rows, self.planner.validation_rows
         step_cost = recipe.batch_size * (architecture.multiply_adds + architecture.activations)
-        self._stretch = math.ceil(STRETCH_MULTIPLY_ADDS / step_cost)
+        self._stretch = math.ceil(STRETCH_MULTIPLY_ADDS[device] / step_cost)
 
         weights = state or initial_weights(architecture, recipe.start, record.seed)
         self.engine = make_engine(record.engine, architecture, weights, device)
@@ -42,6 +42,7 @@ class TrainingLoop:
         if state:
             self.engine.set_state(state)
         self._began: float | None = None
+        self._state: Arrays | None = None
 
     @property
     def done(self) -> bool:
@@ -79,10 +80,13 @@ class TrainingLoop:
         self.record.finished = True
 
     def state(self) -> Arrays:
-        state = self.engine.get_state()
-        if not all(np.isfinite(array).all() for array in state.values()):
-            raise self._diverged(self.record.steps)
-        return state
+        """Kept until the next step, since each array is a copy from the GPU, if there is one."""
+        if self._state is None or self._state["step"] != self.record.steps:
+            state = self.engine.get_state()
+            if not all(np.isfinite(array).all() for array in state.values()):
+                raise self._diverged(self.record.steps)
+            self._state = state
+        return self._state
 
     def _next_report(self) -> int:
         recipe, step = self.record.settings, self.record.steps

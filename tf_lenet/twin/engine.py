@@ -1,10 +1,10 @@
 """Runs the Keras model's own layers and optimisers, in towers, inside one tf.function."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tf_lenet.arrays import Array, Arrays, as_floats
@@ -12,8 +12,11 @@ from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.devices import Device
+from tf_lenet.devices.placing import placed_on
 from tf_lenet.engine.interface import Engine, Steps
-from tf_lenet.engine.towers import Tensors, Training, run_towers
+from tf_lenet.engine.packing import pack, unpack
+from tf_lenet.engine.stretch import run_stretch
+from tf_lenet.engine.towers import BatchResult, Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.twin.model import build_model
 from tf_lenet.twin.updates import Updates
@@ -22,32 +25,38 @@ from tf_lenet.twin.updates import Updates
 class KerasEngine(Engine):
     def __init__(self, architecture: Architecture, weights: Arrays, device: Device) -> None:
         super().__init__(architecture, device)
-        self._place = "/CPU:0" if device == "cpu" else None  # TensorFlow prefers a GPU by itself.
-        with tf.device(self._place):
+        with self.on_device():
             self.model = build_model(architecture, weights)
         names = [weight.name for weight in architecture.weights]
         self._state = dict(zip(names, self.model.weights, strict=True))
         self._layers = self.model.layers[:-1]  # All but the softmax.
 
+    @contextlib.contextmanager
+    def on_device(self) -> Iterator[None]:
+        with super().on_device(), placed_on(self.device):
+            yield
+
     def get_state(self) -> Arrays:
-        return {name: np.array(variable.numpy()) for name, variable in self._state.items()}
+        with self.on_device():
+            return unpack(pack(self._state), self._state)
 
     def set_state(self, state: Arrays) -> None:
-        for name, value in state.items():
-            self._state[name].assign(value)
-        if "step" in state:
-            self._updates.set_step(state["step"])
+        with self.on_device():
+            for name, value in state.items():
+                self._state[name].assign(value)
+            if "step" in state:
+                self._updates.set_step(state["step"])
 
     def activations(self, images: Array) -> Arrays:
         x, outputs = as_floats(images), {}
-        with tf.device(self._place):
+        with self.on_device():
             for layer in self._layers:
                 x = layer(x)
                 outputs[layer.name.removesuffix("-activation")] = keras.ops.convert_to_numpy(x)
         return outputs
 
     def start_training(self, recipe: Recipe, images: Array, labels: Array, towers: int) -> None:
-        with tf.device(self._place):
+        with self.on_device():
             data = tf.Variable(images, trainable=False), tf.Variable(labels, trainable=False)
             self._training = Training(recipe, *data, towers, self.device)
             self._updates = Updates(self.architecture, recipe.optimizer, self._state)
@@ -55,7 +64,7 @@ class KerasEngine(Engine):
         self.traced_step: tf.types.experimental.ConcreteFunction | None = None
 
     def run_steps(self, plan: Arrays, gradients: bool = False) -> Steps:
-        with tf.device(self._place):
+        with self.on_device():
             if self.traced_step is None:
                 spec = {k: tf.TensorSpec([None, *v.shape[1:]], v.dtype) for k, v in plan.items()}
                 self.traced_step = _trace(self._steps, spec)
@@ -64,29 +73,14 @@ class KerasEngine(Engine):
         return Steps(losses.numpy(), logits.numpy(), last)
 
     def _steps(self, plan: Tensors) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
-        """A loop inside the graph, since each call from Python costs a tenth of a step."""
-        count = tf.shape(plan["rate"])[0]
         trainable = {w.name: self._state[w.name].value for w in self.architecture.trainable_weights}
 
-        def one_step(
-            index: tf.Tensor, losses: tf.TensorArray, logits: tf.TensorArray, _: Tensors
-        ) -> tuple[tf.Tensor, tf.TensorArray, tf.TensorArray, Tensors]:
-            step = {name: value[index] for name, value in plan.items()}
+        def one_step(step: Tensors) -> BatchResult:
             batch = run_towers(self._forward, trainable, self._training, step)
             self._updates.apply(batch, step["rate"])
-            losses, logits = losses.write(index, batch.loss), logits.write(index, batch.logits)
-            return index + 1, losses, logits, batch.gradients
+            return batch
 
-        start = (
-            0,
-            tf.TensorArray(tf.float32, count),
-            tf.TensorArray(tf.float32, count),
-            {name: tf.zeros(variable.shape) for name, variable in trainable.items()},
-        )
-        _, losses, logits, gradients = tf.while_loop(
-            lambda index, *_: index < count, one_step, start, parallel_iterations=1
-        )
-        return losses.stack(), logits.stack(), gradients
+        return run_stretch(one_step, plan, trainable)
 
     def _forward(self, x: tf.Tensor, plan: Tensors, statistics: Tensors) -> tf.Tensor:
         """The model's layers while training, but with the plan's dropout masks and groups."""
@@ -105,8 +99,7 @@ class KerasEngine(Engine):
     @functools.cached_property
     def _traced_logits(self) -> Callable[[tf.Tensor], tf.Tensor]:
         def logits(x: tf.Tensor) -> tf.Tensor:
-            with tf.device(self._place):
-                return functools.reduce(lambda x, layer: layer(x), self._layers, x)
+            return functools.reduce(lambda x, layer: layer(x), self._layers, x)
 
         return _trace(logits, tf.TensorSpec([None, *self.architecture.input_shape]))
 

@@ -1,10 +1,10 @@
-"""Runs the v1 graph in a Session, tuned: data in the graph, towers, and no feed_dict per step."""
+"""Runs the v1 graph in a Session, tuned: data in the graph, towers, and many steps to a call."""
 
 import functools
 import weakref
 from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.arrays import Array, Arrays, as_floats
@@ -13,7 +13,9 @@ from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.devices import Device
 from tf_lenet.engine.interface import Engine, Steps
-from tf_lenet.engine.towers import Tensors, Training, run_towers
+from tf_lenet.engine.packing import pack, unpack
+from tf_lenet.engine.stretch import run_stretch
+from tf_lenet.engine.towers import BatchResult, Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.v1.cpu.fast_blocks import apply_leading_layers
@@ -26,62 +28,64 @@ class V1Engine(Engine):
     def __init__(self, architecture: Architecture, weights: Arrays, device: Device) -> None:
         super().__init__(architecture, device)
         self.graph = tf.Graph()
-        self._session = new_session(self.graph, device)
+        with self.on_device():
+            self._session = new_session(self.graph, device)
         weakref.finalize(self, self._session.close)
 
         self._state = self._hold({w.name: weights[w.name] for w in architecture.weights})
         self._weights = dict(self._state)
         with self.graph.as_default():
             self._images = tf.placeholder(tf.float32, [None, *architecture.input_shape])
+            self._packed = pack(self._state)
 
     def get_state(self) -> Arrays:
-        return {name: np.array(value) for name, value in self._session.run(self._state).items()}
+        return unpack(self._run(self._packed), self._state)
 
     def set_state(self, state: Arrays) -> None:
         self._load(self._state, state)
 
     def activations(self, images: Array) -> Arrays:
-        return dict(self._session.run(self._layer_outputs, {self._images: as_floats(images)}))
+        return dict(self._run(self._layer_outputs, {self._images: as_floats(images)}))
 
     def start_training(self, recipe: Recipe, images: Array, labels: Array, towers: int) -> None:
         data = self._hold({"images": images, "labels": labels})
         self._training = Training(recipe, data["images"], data["labels"], towers, self.device)
         self._state |= self._hold(fresh_slots(self.architecture, recipe.optimizer))
+        with self.graph.as_default():
+            self._packed = pack(self._state)
         self._plan: Tensors = {}
 
     def run_steps(self, plan: Arrays, gradients: bool = False) -> Steps:
         if not self._plan:
-            self._build_step(plan)
-        self._session.run(self._enqueue, {self._plan[name]: plan[name] for name in self._plan})
-        outputs = [self._run_step() for _ in range(len(plan["rows"]) - gradients)]
-        last_gradients = {}
-        if gradients:
-            last, last_gradients = self._session.run([self._outputs, self._gradients])
-            outputs.append(last)
-        losses, logits = map(np.array, zip(*outputs, strict=True))
-        return Steps(losses, logits, last_gradients)
+            self._build_stretch(plan)
+        losses, logits, last_gradients = self._stretch
+        fetches: list[Any] = [losses, logits, last_gradients if gradients else {}]
+        return Steps(*self._run(fetches, {self._plan[name]: plan[name] for name in self._plan}))
 
-    def _build_step(self, plan: Arrays) -> None:
-        with self.graph.as_default():
-            # Many steps' inputs are queued at once, so that a step itself needs no feed_dict.
-            self._plan = {k: tf.placeholder(v.dtype, [None, *v.shape[1:]]) for k, v in plan.items()}
-            queue = tf.queue.FIFOQueue(
-                capacity=-1,
-                dtypes=[value.dtype for value in self._plan.values()],
-                shapes=[value.shape[1:] for value in self._plan.values()],
-                names=list(plan),
-            )
-            self._enqueue = queue.enqueue_many(self._plan)
-            step = queue.dequeue()
-            trainable = {w.name: self._weights[w.name] for w in self.architecture.trainable_weights}
+    def _build_stretch(self, plan: Arrays) -> None:
+        trainable = {w.name: self._weights[w.name] for w in self.architecture.trainable_weights}
+        optimizer = self._training.recipe.optimizer
+
+        def one_step(step: Tensors) -> BatchResult:
             batch = run_towers(self._forward, trainable, self._training, step)
-            updates = apply_updates(
-                self.architecture, self._training.recipe.optimizer, self._state, batch, step["rate"]
-            )
+            updates = apply_updates(self.architecture, optimizer, self._state, batch, step["rate"])
+            # A Session runs only what a result depends on, so the loss is made to wait for these.
             with tf.control_dependencies(updates):
-                self._outputs = [tf.identity(batch.loss), batch.logits]
-        self._gradients = batch.gradients
-        self._run_step = quick_run(self._session, self._outputs, [])
+                return batch._replace(loss=tf.identity(batch.loss))
+
+        def stretch(plan: Tensors) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+            return run_stretch(one_step, plan, trainable)
+
+        # A bare loop copies its condition to the card and back at each step; in a function,
+        # TensorFlow optimises that away. On a CPU, a function would only take longer to build.
+        build = tf.function(stretch, autograph=False) if self.device == "gpu" else stretch
+        with self.on_device(), self.graph.as_default():
+            self._plan = {k: tf.placeholder(v.dtype, [None, *v.shape[1:]]) for k, v in plan.items()}
+            self._stretch: Any = build(self._plan)
+
+    def _run(self, fetches: Any, feed_dict: dict[tf.Tensor, Array] | None = None) -> Any:
+        with self.on_device():
+            return self._session.run(fetches, feed_dict)
 
     def _forward(
         self, x: tf.Tensor, plan: Tensors | None = None, statistics: Tensors | None = None
@@ -93,6 +97,7 @@ class V1Engine(Engine):
         for shaped in shaped_layers:
             layer = shaped.layer
             if isinstance(layer, layers.Dropout) and plan is not None and layer.keep_prob < 1:
+                # What is kept is scaled up, so that the next layer's input has the same mean.
                 x *= tf.cast(plan[f"keep_{layer.name}"], tf.float32) * (1 / layer.keep_prob)
             if isinstance(layer, layers.BatchNorm) and statistics is not None:
                 own = [self._weights[weight.name] for weight in shaped.weights]
@@ -102,10 +107,10 @@ class V1Engine(Engine):
         return x
 
     @functools.cached_property
-    def _run_logits(self) -> Callable[..., list[Array]]:
+    def _run_logits(self) -> Callable[[Array], Array]:
         with self.graph.as_default():
             logits = self._forward(self._images)
-        return quick_run(self._session, [logits], [self._images], own_thread=self.device == "cpu")
+        return quick_run(self._session, logits, self._images, own_thread=self.device == "cpu")
 
     @functools.cached_property
     def _layer_outputs(self) -> Tensors:
@@ -116,8 +121,7 @@ class V1Engine(Engine):
         return outputs
 
     def _scorer(self) -> Callable[[Array], Array]:
-        run = self._run_logits
-        return lambda images: run(images)[0]
+        return self._run_logits
 
     def _hold(self, arrays: Arrays) -> dict[str, tf.Variable]:
         """Puts arrays in variables, by way of placeholders, so the graph itself stays small."""
@@ -131,7 +135,7 @@ class V1Engine(Engine):
 
     def _load(self, variables: dict[str, tf.Variable], arrays: Arrays) -> None:
         # A variable may go on using the memory it was fed, so give it a copy to change.
-        self._session.run(
+        self._run(
             [variables[name].initializer for name in arrays],
             {variables[name].initializer.inputs[1]: arrays[name].copy() for name in arrays},
         )

@@ -24,16 +24,17 @@ def new_session(graph: tf.Graph, device: Device) -> tf.Session:
 
 
 def quick_run(
-    session: tf.Session, fetches: list[tf.Tensor], feeds: list[tf.Tensor], own_thread: bool = False
-) -> Callable[..., list[Array]]:
-    """`session.run` without its Python work, which would take a tenth of LeNet's time.
+    session: tf.Session, fetch: tf.Tensor, feed: tf.Tensor, own_thread: bool
+) -> Callable[[Array], Array]:
+    """`session.run` without its Python work, which would take a tenth of the time of scoring.
 
     With `own_thread` the ops run on the caller's thread, so that their values stay in one cache.
     """
     options = config_pb2.CallableOptions(
-        feed=[tensor.name for tensor in feeds],
-        fetch=[tensor.name for tensor in fetches],
+        feed=[feed.name],
+        fetch=[fetch.name],
         run_options=tf.RunOptions(inter_op_thread_pool=-1 if own_thread else 0),
     )
     # The public make_callable falls back to session.run as soon as there is a feed.
-    return session._make_callable_from_options(options)
+    run = session._make_callable_from_options(options)
+    return lambda value: run(value)[0]

@@ -21,8 +21,10 @@ def apply_updates(
     rates = {rule: rate_factor * peak_rate(optimizer, rule) for rule in sorted(set(rules.values()))}
     step = tf.cast(state["step"].assign_add(1), tf.float32)
     beta1, beta2, epsilon = map(tf.constant, (optimizer.beta1, optimizer.beta2, optimizer.epsilon))
+    # Adam's averages start at 0. It corrects for that with these (Kingma and Ba, 2015).
     beta1_power, beta2_power = beta1**step, beta2**step
-    # No weight may change while any tower still reads it, or seeded runs would differ.
+    # The graph says nothing about order unless told to. No weight may change while any tower
+    # still reads it, or seeded runs would differ.
     finished = tf.group(batch.gradients, batch.statistics)
 
     with tf.control_dependencies([finished]):
@@ -32,7 +34,7 @@ def apply_updates(
         variable, gradient, rate = state[weight.name], batch.gradients[weight.name], rates[rule]
         slots = [state[f"{weight.name}/{slot}"] for slot in SLOTS[rule]]
         ready = finished
-        if weight.name in decayed:
+        if weight.name in decayed:  # The weight shrinks first, and then takes its step.
             with tf.control_dependencies([finished]):
                 ready = variable.assign(variable * (1 - rate * optimizer.weight_decay))
         if rule == "muon":
