@@ -11,12 +11,19 @@ from helpers import COMMAND, FIXTURES, TINY, contents, few_digits, run_process, 
 import tf_lenet
 from tf_lenet.disk.writing import as_csv
 from tf_lenet.errors import LenetError
-from tf_lenet.training.workers import SeparateProcesses
+from tf_lenet.training.processes import SeparateProcesses
 
 
 def test_a_sweep_ranks_by_validation_survives_a_failure_and_does_only_what_is_missing(cli):
     Path("=tiny.toml").write_text(f"validation = 0\n{TINY}")
-    flags = ["sweep", "--recipe", "=tiny.toml", "--vary=learning_rate=1e-5,1e30,.02", "--seeds=2"]
+    flags = [
+        "sweep",
+        "--recipe",
+        "=tiny.toml",
+        "--vary=learning_rate=1e-5,1e30,.02",
+        "--seeds=2",
+        "--device=cpu",
+    ]
     result = cli(*flags, "--json", status=1).json
     assert [(run["variant"][-4:], "NaN" in run["error"]) for run in result["failed"]] == [
         ("1e30", True)
@@ -95,16 +102,11 @@ def test_a_dask_cluster_needs_no_shared_disk(cli, tiny, tmp_path, monkeypatch):
 
 
 def test_a_process_that_dies_takes_no_other_task_with_it():
-    pool = SeparateProcesses(2)
-    futures = [
-        pool.submit(abs, -1),
-        pool.submit(os._exit, 1),
-        *(pool.submit(abs, -n) for n in (2, 3)),
-    ]
-    with pytest.raises(LenetError, match="process died"):
-        futures.pop(1).result()
-    assert [future.result() for future in futures] == [1, 2, 3]
-    pool.stop()
+    with SeparateProcesses([{}, {}]) as pool:
+        futures = [pool.submit(*task) for task in [(abs, -1), (os._exit, 1), (abs, -2), (abs, -3)]]
+        with pytest.raises(LenetError, match="process died"):
+            futures.pop(1).result()
+        assert [future.result() for future in futures] == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

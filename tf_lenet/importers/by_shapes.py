@@ -18,7 +18,7 @@ def match_weights(architecture: Architecture, variables: Arrays, copy: int | Non
     if not copies:
         fitting = fitting_recipes(variables, architecture.input_shape, architecture.classes)
         raise LenetError(f"its variables do not have the recipe's shapes. {fitting}")
-    if not 1 <= (copy or int(copies == 1)) <= copies:
+    if not 1 <= (int(copies == 1) if copy is None else copy) <= copies:
         raise LenetError(
             f"it holds {copies} such network(s). Choose {option('copy', 1)} to {copies}"
         )

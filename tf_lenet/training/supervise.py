@@ -127,6 +127,7 @@ def _noting_signals(can_save: bool) -> Iterator[list[int]]:
     previous = {
         number: signal.signal(number, lambda number, _: noted.append(number))
         for number in ((signal.SIGINT, signal.SIGTERM) if can_save and in_main_thread else ())
+        if signal.getsignal(number) != signal.SIG_IGN  # As Ctrl-C is, in a script's background job.
     }
     try:
         yield noted

@@ -180,7 +180,11 @@ def _train(
 ) -> tuple[dict[Trial, RunRecord], list[dict[str, Any]]]:
     """Saves each run as it arrives. Returns the finished ones' records, and the failures."""
     records, failed = {}, []
-    pool = workers.cluster(scheduler, data) if scheduler else workers.local(data, len(runs))
+    pool = (
+        workers.cluster(scheduler, data, device)
+        if scheduler
+        else workers.local(data, len(runs), device)
+    )
     with pool as (executor, shared_data):
         futures = {}
         for variant, seed in runs:

@@ -1,83 +1,65 @@
-"""Where a sweep's runs are trained: a process per core, or a Dask cluster. No disk is shared."""
+"""Where a sweep's runs are trained: in processes here, or on a Dask cluster. No disk is shared."""
 
+import collections
 import contextlib
 import importlib.util
+import os
 import pickle
-import queue
+import socket
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor
 from typing import Any
 
-import loky
-
 from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.devices.choosing import Problems, show_only, try_cards, usable_cards
 from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import distributed
 from tf_lenet.options import spelled_for_shell
 from tf_lenet.runtime import configure, cores, start_tensorflow
+from tf_lenet.training.processes import SeparateProcesses
 from tf_lenet.training.runs import NewRun
+
+# One process leaves a card idle while its host prepares work, but each takes a gigabyte of it.
+PROCESSES_PER_CARD = 2
+CARD_VARIABLE = "TF_LENET_CARD"  # In a worker: the number of its card, or nothing for the CPU.
 
 
 def train_run(run: NewRun, data: Dataset, device: str, in_shell: bool) -> Files:
     """One whole run on one core, in a worker. Its files go back as bytes."""
+    card = os.environ.get(CARD_VARIABLE)
     configure(threads=1)
+    show_only(int(card) if card else None)
     with spelled_for_shell(in_shell):
-        place = start_tensorflow(device, configure_first=False)
+        place = start_tensorflow(
+            device if card or device == "gpu" else "cpu", configure_first=False
+        )
         from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
         return supervise(run, data, place).files()
 
 
-def _one_process() -> loky.ProcessPoolExecutor:
-    # An idle one ends by itself, even if its parent has been killed.
-    return loky.ProcessPoolExecutor(1, timeout=30)
-
-
-class SeparateProcesses(ThreadPoolExecutor):
-    """A pool in which a process that dies fails only its own task. In a plain one, all fail."""
-
-    def __init__(self, count: int) -> None:
-        super().__init__(count)
-        self._pools = [_one_process() for _ in range(count)]
-        self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for index in range(count):
-            self._idle.put(index)
-        self._stopped = False
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return super().submit(self._run, function, *args, **kwargs)
-
-    def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        index = self._idle.get()
-        try:
-            return self._pools[index].submit(function, *args, **kwargs).result()
-        except loky.BrokenProcessPool:
-            if not self._stopped:
-                self._pools[index] = _one_process()
-            raise LenetError("its process died; perhaps it ran out of memory") from None
-        finally:
-            self._idle.put(index)
-
-    def stop(self) -> None:
-        self._stopped = True
-        self.shutdown(wait=False, cancel_futures=True)
-        for pool in self._pools:
-            pool.shutdown(kill_workers=True)
+@contextlib.contextmanager
+def local(data: Dataset, runs: int, device: str) -> Iterator[tuple[Executor, Dataset]]:
+    """A process per core, but no more than the cards can take and no fewer than there are cards."""
+    count = min(cores(), runs)
+    no_card = {"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {}
+    with SeparateProcesses([{CARD_VARIABLE: ""} | no_card] * count) as processes:
+        # Finding the cards needs TensorFlow. If there are none, the workers have loaded it by then.
+        trial = processes.submit(_try_cards, device)
+        for _ in range(count - 1):
+            processes.submit(_try_cards, "cpu")
+        if not (cards := usable_cards(trial.result(), device)):
+            yield processes, data
+            return
+    seats = _seats(cards)[: min(runs, max(count, len(cards)))]
+    with SeparateProcesses([{CARD_VARIABLE: str(card)} for card in seats]) as processes:
+        yield processes, data
 
 
 @contextlib.contextmanager
-def local(data: Dataset, runs: int) -> Iterator[tuple[Executor, Dataset]]:
-    executor = SeparateProcesses(min(cores(), runs))
-    try:
-        yield executor, data
-    finally:
-        executor.stop()
-
-
-@contextlib.contextmanager
-def cluster(address: str, data: Dataset) -> Iterator[tuple[Executor, Any]]:
+def cluster(address: str, data: Dataset, device: str) -> Iterator[tuple[Executor, Any]]:
     """The executor, and a stand-in for `data`, which is sent only once."""
     if not importlib.util.find_spec("distributed"):
         raise LenetError("--scheduler needs Dask. Install the extra: pip install '.[cluster]'.")
@@ -90,7 +72,43 @@ def cluster(address: str, data: Dataset) -> Iterator[tuple[Executor, Any]]:
             client.wait_for_workers(1, timeout=60)
         except TimeoutError:
             raise LenetError(f"The scheduler at {address} has no workers.") from None
+        # Workers with a card get all the runs, unless they are lost.
+        with_card = _share_out_cards(client, device)
         # As a task, which the scheduler can run again; scattered data would die with its workers.
         with warnings.catch_warnings(action="ignore"):  # Dask advises against large tasks.
             shared_data = client.submit(pickle.loads, pickle.dumps(data), pure=False)
-        yield client.get_executor(pure=False), shared_data
+        preference = {"workers": with_card, "allow_other_workers": True} if with_card else {}
+        yield client.get_executor(pure=False, **preference), shared_data
+
+
+def _share_out_cards(client: Any, device: str) -> list[str]:
+    """Tells each worker which card of its machine to use. Returns those that got one."""
+    machines = collections.defaultdict(list)
+    for worker, host in sorted(client.run(socket.gethostname).items()):
+        machines[host].append(worker)
+    trials = [
+        client.submit(_try_cards, device, workers=w[:1], pure=False) for w in machines.values()
+    ]
+    problems = client.gather(trials)
+    # Asking for a GPU is an error only if no machine has one.
+    demand = "auto" if any(None in found for found in problems) else device
+    with_card: dict[str, int] = {}
+    for workers, found in zip(machines.values(), problems, strict=True):
+        with_card |= zip(workers, _seats(usable_cards(found, demand)), strict=False)
+        for worker in workers:
+            client.run(_set_card, with_card.get(worker), workers=[worker])
+    return list(with_card)
+
+
+def _seats(cards: list[int]) -> list[int]:
+    """A card for each process that may run: all get a first one before any gets a second."""
+    return cards * PROCESSES_PER_CARD
+
+
+def _set_card(card: int | None) -> None:
+    os.environ[CARD_VARIABLE] = "" if card is None else str(card)
+
+
+def _try_cards(device: str) -> Problems:
+    configure(threads=1)
+    return try_cards(device)
