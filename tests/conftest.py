@@ -10,9 +10,13 @@ import tf_lenet
 
 tf_lenet.configure()  # Before anything imports TensorFlow.
 
+import tensorflow as tf  # noqa: E402
 from helpers import TINY, few_digits, write_idx_folder  # noqa: E402
 
 from tf_lenet.cli.main import run  # noqa: E402
+
+# Once TensorFlow has started, a command on the CPU cannot hide the cards from the tests after it.
+tf.config.list_logical_devices()
 
 
 class Outcome(NamedTuple):

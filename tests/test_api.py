@@ -190,7 +190,9 @@ def test_load_scores_the_data_that_it_is_told_to(small_data):
     assert (result["dataset"], result["total"]) == ("kmnist", 100)
 
 
-def test_scoring_works_in_chunks(model):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_scoring_works_in_chunks(engine):
+    model = tf_lenet.load("pretrained", engine=engine, device="cpu")  # A GPU's chunks are larger.
     model.logits(IMAGES)
     tracemalloc.start()
     model.logits(mnist().train_images[:20000])

@@ -36,7 +36,7 @@ def test_a_keras_file_loads_and_trains_without_our_package(cli):
         import keras, numpy as np
         model, data = keras.saving.load_model("LeNet-5.keras"), np.load("data.npz")
         assert (np.argmax(model(data["x"]), 1) == data["y"]).all()
-        model.compile("sgd", "sparse_categorical_crossentropy")
+        model.compile("sgd", "sparse_categorical_crossentropy", jit_compile=False)
         losses = model.fit(data["x"], data["y"], epochs=3, verbose=0).history["loss"]
         assert losses[-1] < losses[0]
     """

@@ -62,13 +62,13 @@ def test_a_published_set_keeps_its_first_rows_unless_they_lack_classes():
 
 def test_pixels_of_0_and_1_train_as_black_and_white(cli, tiny):
     images, labels, *_ = few_digits()
-    records = []
+    records, flags = [], ["--device=cpu", "--json"]
     for white in 1, 255:
         own((images > 127) * white, labels)
-        outcome = cli("train", f"--recipe={tiny['recipe']}", "--data_dir=data", "--json")
+        outcome = cli("train", f"--recipe={tiny['recipe']}", "--data_dir=data", *flags)
         assert ("1 is taken as white" in outcome.err) == (white == 1)
         assert outcome.json["data"]["white"] == white
-        assert cli("evaluate", "--json").json["loss"] == outcome.json["test_loss"]
+        assert cli("evaluate", *flags).json["loss"] == outcome.json["test_loss"]
         records.append(outcome.json)
     assert records[0]["history"] == records[1]["history"]
     assert records[0]["test_loss"] == records[1]["test_loss"]

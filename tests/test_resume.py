@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 import signal
@@ -21,6 +22,9 @@ import tf_lenet
 from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
 
+# Equal bits are promised on a CPU. test_gpu.py has what a GPU should give.
+train_on_cpu = functools.partial(tf_lenet.train, device="cpu")
+
 
 def interrupt(at_line, **settings):
     def report(line):
@@ -28,7 +32,7 @@ def interrupt(at_line, **settings):
             signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
-        tf_lenet.train(**settings, report=report)
+        train_on_cpu(**settings, report=report)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "sgd"])
@@ -49,19 +53,19 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny, engine, optimizer):
         "seed": 5,
         "towers": 2 if optimizer == "sgd" else 3,
     }
-    unbroken = tf_lenet.train(**settings, checkpoint_dir=None, report=None)
+    unbroken = train_on_cpu(**settings, checkpoint_dir=None, report=None)
     interrupt("Epoch  1", **settings)
-    resumed = tf_lenet.train(resume=True, report=None)
+    resumed = train_on_cpu(resume=True, report=None)
     assert same_arrays(resumed.weights, unbroken.weights)
     assert resumed.record.history == unbroken.record.history
     assert not Path("checkpoints/unfinished").exists()
 
 
 def test_a_run_stopped_before_its_first_step_resumes_as_itself(tiny):
-    unbroken = tf_lenet.train(**tiny, epochs=1, seed=5, checkpoint_dir=None, report=None)
+    unbroken = train_on_cpu(**tiny, epochs=1, seed=5, checkpoint_dir=None, report=None)
     interrupt("Training:", **tiny, epochs=1, seed=5)
     assert Path("checkpoints/unfinished/step-0").is_dir()
-    resumed = tf_lenet.train(resume=True, report=None)
+    resumed = train_on_cpu(resume=True, report=None)
     assert resumed.record.finished
     assert same_arrays(resumed.weights, unbroken.weights)
     assert not Path("checkpoints/earlier").exists()
@@ -79,7 +83,7 @@ def test_ctrl_c_saves_though_it_has_closed_the_pipe(tiny):
             raise BrokenPipeError
 
     with pytest.raises(KeyboardInterrupt):
-        tf_lenet.train(**tiny, steps=150, report=report)
+        train_on_cpu(**tiny, steps=150, report=report)
     assert Path("checkpoints/unfinished/step-100").is_dir()
 
 
@@ -149,6 +153,7 @@ def test_a_real_signal_leaves_the_old_model_and_a_run_to_resume(
         *tiny_flags,
         "--steps=3000",
         "--towers=1",
+        "--device=cpu",
         f"--save_every={every}",
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -159,8 +164,8 @@ def test_a_real_signal_leaves_the_old_model_and_a_run_to_resume(
     assert process.returncode == (-9 if number == signal.SIGKILL else 128 + number)
     assert ("Stopped and saved" in rest) == (number != signal.SIGKILL)
     assert same_arrays(tf_lenet.load().weights, old)
-    unbroken = tf_lenet.train(**tiny, steps=3000, towers=1, checkpoint_dir=None, report=None)
-    assert same_arrays(tf_lenet.train(resume=True, report=None).weights, unbroken.weights)
+    unbroken = train_on_cpu(**tiny, steps=3000, towers=1, checkpoint_dir=None, report=None)
+    assert same_arrays(train_on_cpu(resume=True, report=None).weights, unbroken.weights)
 
 
 def test_format_1_still_opens_and_resumes(tmp_path):
@@ -172,7 +177,7 @@ def test_format_1_still_opens_and_resumes(tmp_path):
     assert scores["loss"] == pytest.approx(model.record.test_loss, rel=1e-5)
 
     # The interrupted run has the same recipe and seed, so it ends in the same place.
-    resumed = tf_lenet.train(resume=True, checkpoint_dir=folder, report=None)
+    resumed = train_on_cpu(resume=True, checkpoint_dir=folder, report=None)
     assert resumed.record.steps == model.record.steps
     assert resumed.record.test_loss == pytest.approx(model.record.test_loss, rel=0.01)
 

@@ -55,7 +55,9 @@ def test_a_terminal_gets_a_progress_bar_and_json_stays_clean(tiny_flags):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_seed_repeats_and_the_other_engine_restores_the_run(engine, tiny):
     first, again, other = (
-        tf_lenet.train(**tiny, engine=engine, seed=seed, checkpoint_dir=folder, report=None)
+        tf_lenet.train(
+            **tiny, engine=engine, seed=seed, checkpoint_dir=folder, device="cpu", report=None
+        )
         for seed, folder in [(3, "checkpoints"), (3, None), (4, None)]
     )
     assert same_arrays(first.weights, again.weights)
