@@ -72,7 +72,9 @@ def noise_data(architecture):
 @pytest.mark.parametrize("seed", range(10))
 def test_shapes_values_and_gradients_agree(seed):
     kinds = ["conv", "max_pool", "average_pool", "subsample", "batch_norm", "pad", "rescale"]
-    recipe, architecture = random_recipe(seed, [*kinds, "dropout", "leaky_relu", "activation"])
+    recipe, architecture = random_recipe(
+        seed, [*kinds, "dropout", "leaky_relu", "activation", "scale_shift"]
+    )
     data = noise_data(architecture)
     (v1, planner), (twin, _) = (started(name, recipe, data=data) for name in ("v1", "keras"))
 

@@ -43,6 +43,9 @@ class Model:
         record: The run's settings, history and scores. None for a checkpoint with no run record.
         engine_name: "v1" or "keras".
         device: "cpu" or "gpu".
+        origins: For somebody else's model, what that called each layer and weight, by our name.
+        takes_raw_values: True for such a model with no data set and no `pixels`. It is given its
+            input unchanged, whatever the range, just as the original and its exports are.
     """
 
     def __init__(
@@ -53,6 +56,8 @@ class Model:
         record: RunRecord | None,
         engine: str,
         device: Device,
+        origins: dict[str, str] | None = None,
+        takes_raw_values: bool = False,
     ) -> None:
         self.architecture = architecture
         self.weights = {weight.name: weights[weight.name] for weight in architecture.weights}
@@ -60,6 +65,8 @@ class Model:
         self.record = record
         self.engine_name = engine
         self.device = device
+        self.origins = origins or {}
+        self.takes_raw_values = takes_raw_values
         self._engine: Engine | None = None
         self._engine_weights: Arrays = {}  # A copy of those that the engine holds.
         self.use_data(None, None)
@@ -91,7 +98,7 @@ class Model:
         Returns:
             float32 [N, classes], in the order of `model.data.class_names`.
         """
-        return self.engine.finite_logits(checked_images(images, self.data))
+        return self.engine.finite_logits(checked_images(images, self.data, self.takes_raw_values))
 
     def predict(self, images: ArrayLike) -> Array:
         """Computes each class's probability. `.argmax(axis=1)` of the result gives the answers.
@@ -114,7 +121,8 @@ class Model:
             Arrays by layer name, in the network's order: [N, height, width, maps] until they are
             flattened, and [N, units] after. Then "logits" and "probabilities", both [N, classes].
         """
-        checked, shaped_layers = checked_images(images, self.data), self.architecture.shaped_layers
+        checked = checked_images(images, self.data, self.takes_raw_values)
+        shaped_layers = self.architecture.shaped_layers
         # TensorFlow's convolutions refuse an empty batch.
         empty = {s.layer.name: np.empty((0, *s.output_shape), np.float32) for s in shaped_layers}
         outputs = self.engine.activations(checked) if len(checked) else empty

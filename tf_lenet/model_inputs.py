@@ -15,8 +15,11 @@ from tf_lenet.errors import LenetError
 ROUNDING = 1e-5  # Resizing can leave a float this far outside 0..1.
 
 
-def checked_images(images: ArrayLike, data: DataInfo) -> Array:
-    """As [N, height, width, channels]: floats in 0..1 if they were floats, and else uint8."""
+def checked_images(images: ArrayLike, data: DataInfo, raw: bool) -> Array:
+    """As [N, height, width, channels]: floats in 0..1 if they were floats, and else uint8.
+
+    With `raw` the numbers are not pixels to us, and are passed on as floats, unscaled.
+    """
     array, shape = _numbers(images, "images"), data.image_shape
     forms = [shape, (math.prod(shape),), *([shape[:2]] if shape[2] == 1 else [])]
     if array.shape not in forms and array.shape[1:] not in forms:
@@ -25,6 +28,10 @@ def checked_images(images: ArrayLike, data: DataInfo) -> Array:
             f" values, one or many; this array has the shape {array.shape}."
         )
     array = array.reshape(-1, *shape)
+    if raw:
+        if not np.isfinite(array).all():
+            raise LenetError("These images hold NaN or infinity.")
+        return array.astype(np.float32)
     if array.dtype == bool:
         return array * np.uint8(255)
     floats = array.dtype.kind == "f"

@@ -31,10 +31,11 @@ class Weight(NamedTuple):
     role: Literal["conv", "dense", "bias", "scale", "shift", "mean", "variance"]
     fan_in: float = 0  # How many inputs each output reads.
     fan_out: float = 0  # How many outputs each input feeds.
+    frozen: bool = False
 
     @property
     def trainable(self) -> bool:
-        return self.role not in ("mean", "variance")
+        return not self.frozen and self.role not in ("mean", "variance")
 
 
 def pair(value: Pair) -> tuple[int, int]:
@@ -57,13 +58,18 @@ def _units(shape: Shape) -> int:
     return shape[0]
 
 
+def overhang(window: Pair, shape: Shape) -> str | None:
+    """Says so if a kernel or a pooling window is larger than its input."""
+    if all(size <= side for size, side in zip(pair(window), shape[:2], strict=True)):
+        return None
+    return f"its {show_shape(pair(window))} kernel is larger than its {show_shape(shape[:2])} input"
+
+
 def _output_sides(shape: Shape, window: Pair, stride: Pair, padding: Padding) -> Shape:
     """The output's height and width: how often a sliding window fits, by TensorFlow's rules."""
     sides = _maps(shape)[:2]
-    if any(size > side for size, side in zip(pair(window), sides, strict=True)):
-        raise LenetError(
-            f"its {show_shape(pair(window))} kernel is larger than its {show_shape(sides)} input"
-        )
+    if padding == "valid" and (problem := overhang(window, shape)):
+        raise LenetError(problem)
     return tuple(
         math.ceil((side if padding == "same" else side - size + 1) / step)
         for side, size, step in zip(sides, pair(window), pair(stride), strict=True)
@@ -196,6 +202,18 @@ class BatchNorm(BaseLayer, frozen=True, kw_only=True, tag="batch_norm"):
         ]
 
 
+class ScaleShift(BaseLayer, frozen=True, kw_only=True, tag="scale_shift"):
+    """A factor and an offset for each map or unit. Unlike batch norm, it ignores the batch."""
+
+    trainable: bool = True
+
+    def weights(self, shape: Shape) -> list[Weight]:
+        return [
+            Weight(self.weight_name(role), shape[-1:], role, frozen=not self.trainable)
+            for role in ("scale", "shift")
+        ]
+
+
 class Activation(BaseLayer, frozen=True, kw_only=True, tag="activation"):
     """An activation that stands alone."""
 
@@ -252,6 +270,6 @@ class Rbf(BaseLayer, frozen=True, kw_only=True, tag="rbf"):
 
 
 Layer = (
-    Pad | Rescale | Conv | MaxPool | AveragePool | Subsample | BatchNorm
+    Pad | Rescale | Conv | MaxPool | AveragePool | Subsample | BatchNorm | ScaleShift
     | Activation | LeakyRelu | Flatten | Dense | Dropout | Rbf
 )  # fmt: skip

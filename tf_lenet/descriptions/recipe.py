@@ -7,7 +7,17 @@ from msgspec import Meta, Struct
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo
-from tf_lenet.descriptions.layers import BatchNorm, Count, Layer, Real, Shape, Weight
+from tf_lenet.descriptions.layers import (
+    BatchNorm,
+    Conv,
+    Count,
+    Layer,
+    Pool,
+    Real,
+    Shape,
+    Weight,
+    overhang,
+)
 from tf_lenet.errors import LenetError
 
 Positive = Annotated[float, Meta(gt=0, le=3e38)]
@@ -145,6 +155,12 @@ class Recipe(Settings, frozen=True, kw_only=True):
     def architecture(self, input_shape: Shape, classes: int) -> Architecture:
         """The network for this data, checked to be trainable in batches of this size."""
         architecture = Architecture.build(self.layers, input_shape, classes)
+        # With "same" padding this runs, and old models have it. In a new one it is a slip.
+        for shaped in architecture.shaped_layers:
+            if isinstance(layer := shaped.layer, Conv | Pool):
+                window = layer.kernel if isinstance(layer, Conv) else layer.size
+                if problem := overhang(window, shaped.input_shape):
+                    raise LenetError(f"Layer {layer.name}: {problem}.")
         architecture.check_size(self.batch_size)
         if not architecture.parameters:
             raise LenetError("The network has nothing to train; add a conv or dense layer.")

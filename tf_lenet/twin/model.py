@@ -100,6 +100,17 @@ def keras_layers(shaped: ShapedLayer) -> list[keras.Layer]:
             made = keras.layers.Rescaling(layer.scale, layer.offset, **common)
         case layers.BatchNorm():
             made = keras.layers.BatchNormalization(-1, layer.momentum, layer.epsilon, **common)
+        case layers.ScaleShift():
+            # Keras has no such layer, but this stock one can say it: c is the channel, which both
+            # the kernel and the bias have, and nothing is summed.
+            axes = "nhwc" if len(shaped.input_shape) == 3 else "nc"
+            made = keras.layers.EinsumDense(
+                f"{axes},c->{axes}",
+                shaped.output_shape,
+                bias_axes="c",
+                trainable=layer.trainable,
+                **common,
+            )
         case layers.Subsample():
             made = lecun_layers.Subsampling(**common, **CHANNELS_LAST)
         case layers.Rbf():

@@ -148,6 +148,8 @@ def apply_layer(shaped: ShapedLayer, x: tf.Tensor, weights: dict[str, tf.Tensor]
             x = tf.pad(x, [(0, 0), *layer.margins(shaped.input_shape), (0, 0)])
         case layers.Rescale():
             x = x * layer.scale + layer.offset
+        case layers.ScaleShift():
+            x = x * own[0] + own[1]
         case layers.BatchNorm():
             scale, shift, mean, variance = own
             x = tf.nn.batch_normalization(x, mean, variance, shift, scale, layer.epsilon)

@@ -67,6 +67,7 @@ def leading_blocks(shaped_layers: tuple[ShapedLayer, ...]) -> list[Block]:
             isinstance(conv, layers.Conv)
             and isinstance(pool, layers.Pool)
             and layers.pair(conv.stride) == (1, 1)
+            and not layers.overhang(conv.kernel, shaped_conv.input_shape)
             and layers.pair(pool.size) == pool.step == (2, 2)
             and shaped_conv.output_shape[0] % 2 == shaped_conv.output_shape[1] % 2 == 0
             and gains(convolutions.Geometry.of(conv, shaped_conv))
