@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from helpers import relative_gap, started
 
 import tf_lenet
-from tf_lenet.checkpoints.saver import CheckpointWriter
+from tf_lenet.checkpoints.writer import CheckpointWriter
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo, numbered

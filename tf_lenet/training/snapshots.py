@@ -18,8 +18,8 @@ from tf_lenet.checkpoints.file_names import (
     STATE_FILE,
 )
 from tf_lenet.checkpoints.record import Row, digest
-from tf_lenet.checkpoints.saver import CheckpointWriter
 from tf_lenet.checkpoints.state_file import state_text
+from tf_lenet.checkpoints.writer import CheckpointWriter
 from tf_lenet.disk.writing import Files, as_csv
 from tf_lenet.training.loop import TrainingLoop
 
