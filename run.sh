@@ -17,7 +17,7 @@ fail() {
 extras=(base)
 case "${1:-}" in
   test | gpu-check) extras+=(dev) ;;
-  export) [[ "$*" != *onnx* && "$*" != *tflite* ]] || extras+=(export) ;;
+  export) [[ "$*" != *onnx* && "$*" != *tflite* && "$*" != *quantize* ]] || extras+=(export) ;;
   sweep) [[ "$*" != *--scheduler* ]] || extras+=(cluster) ;;
 esac
 
@@ -84,7 +84,7 @@ insists_on_card() {
 
 may_use_card() {
   [[ $words =~ ^\ (train|evaluate|parity|predict|plot|sweep|test)\  ]] || insists_on_card || return
-  [[ ! $words =~ \ (--help|-h|--?device[=\ ]cpu)\  && ! ${CUDA_VISIBLE_DEVICES-0} =~ ^(-1)?$ ]] &&
+  [[ ! $words =~ \ (--help|-h|--?device[=\ ]cpu|--?scheduler[^\ ]*)\  && ! ${CUDA_VISIBLE_DEVICES-0} =~ ^(-1)?$ ]] &&
     command -v nvidia-smi >/dev/null &&
     { [[ -e /dev/nvidiactl || -e /dev/dxg ]] || nvidia-smi -L >/dev/null 2>&1; }
 }

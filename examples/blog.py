@@ -2,7 +2,8 @@
 
 It has the network and the training of the `blog` recipe, and scores about 97.6%. TensorFlow 1 works
 in two phases. First the script describes a graph of operations, which computes nothing yet. Then a
-Session runs parts of that graph, with values fed into its placeholders.
+Session runs parts of that graph, with values fed into its placeholders. It takes a GPU if it sees
+one; CUDA_VISIBLE_DEVICES=-1 before the command keeps it on the CPU.
 """
 
 import numpy as np
@@ -69,7 +70,7 @@ def train(session: tf.Session, images: np.ndarray, labels: np.ndarray, batches: 
 
 
 def main() -> None:
-    mnist = tf_lenet.load("pretrained").dataset()  # Only the data is taken from the package.
+    mnist = tf_lenet.load("pretrained", device="cpu").dataset()  # All that we take from tf_lenet.
     # The first rows are held out. The steps need the others twice over, in a new order each time.
     rows = np.arange(VALIDATION_ROWS, len(mnist.train_labels))
     shuffled = np.concatenate([np.random.permutation(rows) for _ in range(2)])

@@ -103,7 +103,17 @@ def test_a_card_that_aborts_its_process_is_a_problem_with_a_reason(monkeypatch):
     fatal = "F0000 00:00:1.5 7 gpu_kernel_helper.h:1] Check failed: no kernel image is available"
     script = f"import os, sys; print({fatal!r}, file=sys.stderr); os.kill(os.getpid(), 9)"
     monkeypatch.setattr(trial, "SCRIPT", script)
-    assert trial._run_apart(0).endswith("(-9); Check failed: no kernel image is available")
+    assert trial.Trial(0).problem.endswith("(-9); Check failed: no kernel image is available")
+
+
+def test_hiding_the_cards_from_one_process_hides_none_from_its_children(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    script = """if True:
+        import os, tf_lenet
+        tf_lenet.load("pretrained", device="cpu", configure=True)
+        print(os.environ.get("CUDA_VISIBLE_DEVICES"))
+    """
+    assert run_process([sys.executable, "-c", script]).stdout == "None\n"
 
 
 def test_exact_arithmetic_holds_while_anyone_needs_it_and_leaves_no_mark(monkeypatch):
@@ -259,6 +269,17 @@ def test_python_falls_back_too_and_leaves_the_callers_cards_visible(tiny):
     """
     done = run_process([sys.executable, "-c", script], GPU_BROKEN=1, GPU_CARDS=1)
     assert done.stdout == "cpu 1342 1\n" * 2, done.stderr
+
+
+@needs_stand_in
+def test_a_card_that_the_caller_has_chosen_stays_chosen():
+    script = """if True:
+        import tensorflow as tf, tf_lenet
+        tf.config.set_visible_devices(tf.config.list_physical_devices("GPU")[1], "GPU")
+        assert tf_lenet.load("pretrained", configure=True).device == "gpu"
+    """
+    log = logged(sys.executable, "-c", script, GPU_CARDS=2)
+    assert {card for _, event, card in log if event == "open_card"} == {"1"}
 
 
 @needs_stand_in

@@ -14,7 +14,7 @@ import loky
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.devices import Device
 from tf_lenet.devices.arithmetic import WINOGRAD
-from tf_lenet.devices.choosing import before_import, choose_device, claim_device
+from tf_lenet.devices.choosing import choose_device, claim_device, importing_for
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.silence import silenced
@@ -36,8 +36,8 @@ def start_tensorflow(device: str, configure_first: bool) -> Device:
     """
     if not configure_first:
         return choose_device(device)
-    before_import(device)
-    configure()
+    with importing_for(device):
+        configure()
     return claim_device(device)
 
 

@@ -5,10 +5,10 @@ with op determinism on, any unseeded random op is an error. So they are on only 
 """
 
 import contextlib
-import os
 import threading
 from collections.abc import Iterator
 
+from tf_lenet.devices.environment import environment
 from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.lazy import tensorflow_config
 
@@ -50,8 +50,4 @@ def _switch_on() -> None:
         _undo.callback(tensorflow_config.disable_op_determinism)
         settings.enable_op_determinism()
 
-    if WINOGRAD in os.environ:
-        _undo.callback(os.environ.update, {WINOGRAD: os.environ[WINOGRAD]})
-    else:
-        _undo.callback(os.environ.pop, WINOGRAD, None)
-    os.environ[WINOGRAD] = "0"
+    _undo.enter_context(environment({WINOGRAD: "0"}))

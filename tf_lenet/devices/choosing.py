@@ -1,18 +1,23 @@
 """Chooses between the CPU and a GPU, and says why if a card cannot be used."""
 
+import contextlib
 import importlib.util
 import logging
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 
 from tf_lenet.devices import Device
-from tf_lenet.devices.trial import problem_apart, problem_here
+from tf_lenet.devices.environment import environment
+from tf_lenet.devices.trial import problem_here, trial_of
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.options import option
 
 Problems = list[str | None]  # For each card, why it cannot be used, or None if it can.
+
+HIDDEN = "the process has hidden its cards from TensorFlow, which only a restart of it undoes"
 
 log = logging.getLogger(__name__)
 
@@ -29,25 +34,29 @@ def choose_device(requested: str) -> Device:
     if tf.config.get_visible_devices("GPU"):
         problems = [problem_here()]
     elif tf.config.list_physical_devices("GPU"):
-        problems = ["this process has hidden its cards from TensorFlow"] * (requested == "gpu")
+        problems = [HIDDEN] * (requested == "gpu")
     else:
         problems = try_cards(requested)
     return "gpu" if usable_cards(problems, requested) else "cpu"
 
 
-def before_import(requested: str) -> None:
-    """In a process of our own: what has to be done before TensorFlow loads."""
-    if "tensorflow" in sys.modules:
-        return
-    if requested == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Even listing the cards would start the driver.
-    elif _expects_card():
-        problem_apart(0)  # The two processes then load TensorFlow side by side.
+@contextlib.contextmanager
+def importing_for(requested: str) -> Iterator[None]:
+    """In a process of our own, this stands round the import of TensorFlow and its list of cards."""
+    first = "tensorflow" not in sys.modules
+    if first and requested != "cpu" and _expects_card():
+        trial_of(0)  # The two processes then load TensorFlow side by side.
+    # Even listing the cards would start them. CUDA reads this variable once, so it is then put
+    # back: a sweep's workers inherit it.
+    no_cards = {"CUDA_VISIBLE_DEVICES": "-1"} if first and requested == "cpu" else {}
+    with environment(no_cards):
+        yield
 
 
 def claim_device(requested: str) -> Device:
     """In a process of our own: takes the first card that works, and hides the others."""
-    if not show_only(None):
+    untouched = tf.config.get_visible_devices("GPU") == tf.config.list_physical_devices("GPU")
+    if not (untouched and show_only(None)):  # The caller has chosen cards, or has opened them.
         return choose_device(requested)
     cards = usable_cards(try_cards(requested, until_one_works=True), requested)
     if cards and not show_only(cards[0]):
@@ -72,10 +81,10 @@ def try_cards(requested: str, until_one_works: bool = False) -> Problems:
     if not cards:
         return [_why_none_is_listed()] if requested == "gpu" or _expects_card() else []
     if not until_one_works:
-        return [trial.result() for trial in [problem_apart(card) for card in cards]]
+        return [trial.problem for trial in [trial_of(card) for card in cards]]
     problems: Problems = []
     for card in cards:
-        problems.append(problem_apart(card).result())
+        problems.append(trial_of(card).problem)
         if problems[-1] is None:
             break
     return problems
@@ -108,7 +117,7 @@ def _why_none_is_listed() -> str:
     if not _expects_card():
         return "CUDA_VISIBLE_DEVICES hides the cards"
     # TensorFlow gave its reason while it loaded, when we had silenced it. So it is asked again.
-    reason = problem_apart(0).result() or "TensorFlow lists no card"
+    reason = trial_of(0).problem or "TensorFlow lists no card"
     if not tf.test.is_built_with_cuda():
         return f"{reason}; this build of it has no CUDA support"
     if not importlib.util.find_spec("nvidia"):

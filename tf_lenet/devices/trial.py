@@ -4,12 +4,12 @@ That TensorFlow lists a card proves little: it may be too old, too new, full, or
 Such a card can abort the process that tries it, so the command line tries it in a process apart.
 """
 
+import atexit
 import functools
 import os
 import re
 import subprocess
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -44,13 +44,36 @@ def problem_here() -> str | None:
     return None if gap <= TOLERANCE else f"its convolution differs from the CPU's by {gap:.0e}"
 
 
-@functools.cache
-def problem_apart(card: int) -> Future[str | None]:
+class Trial:
     """The same for any card, in a process of its own, which runs while the caller goes on."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(_run_apart, card)
-    pool.shutdown(wait=False)
-    return future
+
+    def __init__(self, card: int) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", SCRIPT, str(card)],
+            env=os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+        atexit.register(self._process.kill)
+
+    @functools.cached_property
+    def problem(self) -> str | None:
+        try:
+            printed, log = self._process.communicate(timeout=TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return f"a small convolution did not finish in {TIMEOUT_SECONDS} seconds"
+        if not (status := self._process.returncode):
+            return None
+        reason = printed.strip() or f"a small convolution ended its process ({status})"
+        logged = list(dict.fromkeys(line.strip(" .") for line in COMPLAINT.findall(log)))[-3:]
+        return "; ".join([reason, *(line for line in logged if reason not in line)])
+
+
+trial_of = functools.cache(Trial)
 
 
 def in_one_line(message: str) -> str:
@@ -82,23 +105,3 @@ def _compute(device: str) -> np.ndarray:
         maps = tf.nn.relu(tf.nn.conv2d(images, kernel, 1, "SAME"))
         outputs = tf.sqrt(tf.reshape(maps, [-1, 16]) @ matrix) ** 1.5
         return tape.gradient(outputs, kernel).numpy()
-
-
-def _run_apart(card: int) -> str | None:
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", SCRIPT, str(card)],
-            env=os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=TIMEOUT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        return f"a small convolution did not finish in {TIMEOUT_SECONDS} seconds"
-    if done.returncode == 0:
-        return None
-    reason = done.stdout.strip() or f"a small convolution ended its process ({done.returncode})"
-    logged = list(dict.fromkeys(line.strip(" .") for line in COMPLAINT.findall(done.stderr)))[-3:]
-    return "; ".join([reason, *(line for line in logged if reason not in line)])

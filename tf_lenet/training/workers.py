@@ -12,10 +12,19 @@ from concurrent.futures import Executor
 from typing import Any
 
 from tf_lenet.datasets.dataset import Dataset
-from tf_lenet.devices.choosing import Problems, show_only, try_cards, usable_cards
+from tf_lenet.devices.choosing import (
+    HIDDEN,
+    Problems,
+    importing_for,
+    show_only,
+    try_cards,
+    usable_cards,
+)
+from tf_lenet.devices.trial import trial_of
 from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import distributed
+from tf_lenet.lazy import tensorflow as tf
 from tf_lenet.options import spelled_for_shell
 from tf_lenet.runtime import configure, cores, start_tensorflow
 from tf_lenet.training.processes import SeparateProcesses
@@ -29,7 +38,9 @@ CARD_VARIABLE = "TF_LENET_CARD"  # In a worker: the number of its card, or nothi
 def train_run(run: NewRun, data: Dataset, device: str, in_shell: bool) -> Files:
     """One whole run on one core, in a worker. Its files go back as bytes."""
     card = os.environ.get(CARD_VARIABLE)
-    configure(threads=1)
+    # The card has been tried already. Without one, the driver is not even started.
+    with contextlib.nullcontext() if card else importing_for("cpu"):
+        configure(threads=1)
     show_only(int(card) if card else None)
     with spelled_for_shell(in_shell):
         place = start_tensorflow(
@@ -44,8 +55,7 @@ def train_run(run: NewRun, data: Dataset, device: str, in_shell: bool) -> Files:
 def local(data: Dataset, runs: int, device: str) -> Iterator[tuple[Executor, Dataset]]:
     """A process per core, but no more than the cards can take and no fewer than there are cards."""
     count = min(cores(), runs)
-    no_card = {"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {}
-    with SeparateProcesses([{CARD_VARIABLE: ""} | no_card] * count) as processes:
+    with SeparateProcesses([{CARD_VARIABLE: ""}] * count) as processes:
         # Finding the cards needs TensorFlow. If there are none, the workers have loaded it by then.
         trial = processes.submit(_try_cards, device)
         for _ in range(count - 1):
@@ -110,5 +120,8 @@ def _set_card(card: int | None) -> None:
 
 
 def _try_cards(device: str) -> Problems:
-    configure(threads=1)
-    return try_cards(device)
+    trial_of.cache_clear()  # A cluster's worker lives long, and a full card may be free by now.
+    with importing_for(device):
+        configure(threads=1)
+    hidden = tf.config.list_physical_devices("GPU") and not tf.config.get_visible_devices("GPU")
+    return [HIDDEN] if hidden and device != "cpu" else try_cards(device)
