@@ -15,37 +15,19 @@ from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.v1.graph import LeNetGraph
 from tf_lenet.v1.session import new_session
 
-# TensorFlow 2 puts these attributes on matrix products in gradients. 1.15 rejects them.
-GRADIENT_HINTS = {"grad_a", "grad_b", "grad_x", "grad_y"}
 
+class GraphSaver:
+    """A Saver on every variable of a graph, which is given their values and gives bytes."""
 
-class CheckpointWriter:
-    """Writes a run's state through a Saver on the plain graph, as the blog's script does."""
-
-    def __init__(self, recipe: Recipe, architecture: Architecture) -> None:
-        self._optimizer = recipe.optimizer
-        self._names = saved_names(architecture, recipe)
-        self._graph = LeNetGraph(recipe, architecture)
-        with self._graph.as_default():
+    def __init__(self, graph: tf.Graph) -> None:
+        self._graph = graph
+        with graph.as_default():
             self._variables = {variable.op.name: variable for variable in tf.global_variables()}
-            slots = fresh_slots(architecture, recipe.optimizer)
-            for key, name in sorted(self._names.items()):
-                if name not in self._variables:  # A slot of an optimiser that the graph lacks.
-                    zeros = tf.zeros(slots[key].shape)
-                    self._variables[name] = tf.Variable(zeros, False, name=name, use_resource=False)
             self._saver = tf.train.Saver(max_to_keep=None)
-            # Attributes at their defaults are left out, since 1.15 rejects any it does not know.
-            self._meta = self._saver.export_meta_graph(strip_default_attrs=True, clear_devices=True)
-        for node in self._meta.graph_def.node:
-            for key in GRADIENT_HINTS & set(node.attr):
-                del node.attr[key]
+            self._meta = self._saver.export_meta_graph(clear_devices=True)
 
-    def files(self, state: Arrays) -> Files:
-        """The checkpoint's files, by suffix."""
-        values = {name: state[key] for key, name in self._names.items()}
-        # TensorFlow 1's Adam stores no step count, but each beta to the power of the next step.
-        for name, beta in ("beta1", self._optimizer.beta1), ("beta2", self._optimizer.beta2):
-            values[f"{name}_power"] = np.array(beta ** (state["step"] + 1), np.float32)
+    def files(self, values: Arrays) -> Files:
+        """The checkpoint's files, by suffix, from the values by their variables' names."""
         # An initializer assigns its second input to its variable. Feeding that input sets the
         # variable without adding an op to the graph.
         feeds = {v.initializer.inputs[1]: values[name] for name, v in self._variables.items()}
@@ -60,3 +42,27 @@ class CheckpointWriter:
             files = {suffix: path.read_bytes() for suffix, path in files_of(prefix).items()}
         self._meta.meta_info_def.meta_graph_version = META_TAG + digest(files[".index"])
         return files | {".meta": self._meta.SerializeToString(deterministic=True)}
+
+
+class CheckpointWriter:
+    """Writes a run's state through a Saver on the plain graph, as the blog's script does."""
+
+    def __init__(self, recipe: Recipe, architecture: Architecture) -> None:
+        self._optimizer = recipe.optimizer
+        self._names = saved_names(architecture, recipe)
+        graph = LeNetGraph(recipe, architecture)
+        with graph.as_default():
+            present = {variable.op.name for variable in tf.global_variables()}
+            slots = fresh_slots(architecture, recipe.optimizer)
+            for key, name in sorted(self._names.items()):
+                if name not in present:  # A slot of an optimiser that the graph lacks.
+                    tf.Variable(tf.zeros(slots[key].shape), False, name=name, use_resource=False)
+        self._saver = GraphSaver(graph)
+
+    def files(self, state: Arrays) -> Files:
+        """The checkpoint's files, by suffix."""
+        values = {name: state[key] for key, name in self._names.items()}
+        # TensorFlow 1's Adam stores no step count, but each beta to the power of the next step.
+        for name, beta in ("beta1", self._optimizer.beta1), ("beta2", self._optimizer.beta2):
+            values[f"{name}_power"] = np.array(beta ** (state["step"] + 1), np.float32)
+        return self._saver.files(values)

@@ -5,9 +5,10 @@ This is the graph that a checkpoint's .meta holds. It uses only ops that TensorF
 
 import math
 from collections.abc import Callable
-from typing import assert_never
+from typing import Any, assert_never
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.framework.meta_graph import strip_graph_default_valued_attrs
 
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.descriptions import layers
@@ -32,9 +33,48 @@ ACTIVATIONS: dict[layers.ActivationName, Callable[[tf.Tensor], tf.Tensor]] = {
     "softplus": tf.nn.softplus,
     "softsign": tf.nn.softsign,
 }
+# TensorFlow 2 puts these attributes on matrix products in gradients. They change no result.
+GRADIENT_HINTS = {"grad_a", "grad_b", "grad_x", "grad_y"}
 
 
-class LeNetGraph(tf.Graph):
+class NetworkGraph(tf.Graph):
+    """The network alone, from `x` and `keep_prob` to `logits` and `probabilities`."""
+
+    def __init__(self, architecture: Architecture, start: Initialisation) -> None:
+        super().__init__()
+        shape = architecture.input_shape
+        with self.as_default():
+            self.x = tf.placeholder(tf.float32, [None, math.prod(shape)], name="x")
+            self.keep_prob = tf.placeholder(tf.float32, name="keep_prob")
+
+            self.weights = {w.name: weight_variable(w, start) for w in architecture.weights}
+
+            h = tf.reshape(self.x, [-1, *shape])
+            for shaped in architecture.shaped_layers:
+                if isinstance(shaped.layer, layers.Dropout):
+                    h = tf.nn.dropout(h, rate=1 - self.kept_by(shaped.layer))
+                h = apply_layer(shaped, h, self.weights)
+            self.logits = tf.identity(h, name="logits")
+            self.probabilities = tf.nn.softmax(self.logits, name="probabilities")
+
+    def kept_by(self, dropout: layers.Dropout) -> tf.Tensor:
+        """The share of values that this layer keeps. In the blog, that is whatever is fed."""
+        return self.keep_prob
+
+    def as_graph_def(self, *args: Any, **kwargs: Any) -> tf.GraphDef:
+        """What a Saver writes in the .meta, less the attributes that TensorFlow 1.15 would reject.
+
+        An attribute that is newer than 1.15 is at its default here, or else a gradient hint.
+        """
+        meta = tf.MetaGraphDef(graph_def=super().as_graph_def(*args, **kwargs))
+        strip_graph_default_valued_attrs(meta)
+        for node in meta.graph_def.node:
+            for key in GRADIENT_HINTS & set(node.attr):
+                del node.attr[key]
+        return meta.graph_def
+
+
+class LeNetGraph(NetworkGraph):
     """A tf.Graph whose named tensors are also its attributes. `build_graph` makes one.
 
     Args:
@@ -57,23 +97,9 @@ class LeNetGraph(tf.Graph):
     """
 
     def __init__(self, recipe: Recipe, architecture: Architecture) -> None:
-        super().__init__()
-        shape = architecture.input_shape
+        super().__init__(architecture, recipe.start)
         with self.as_default():
-            self.x = tf.placeholder(tf.float32, [None, math.prod(shape)], name="x")
             self.y = tf.placeholder(tf.float32, [None, architecture.classes], name="y")
-            self.keep_prob = tf.placeholder(tf.float32, name="keep_prob")
-
-            self.weights = {w.name: weight_variable(w, recipe.start) for w in architecture.weights}
-
-            h = tf.reshape(self.x, [-1, *shape])
-            for shaped in architecture.shaped_layers:
-                if isinstance(shaped.layer, layers.Dropout):
-                    h = tf.nn.dropout(h, rate=1 - self.keep_prob)
-                h = apply_layer(shaped, h, self.weights)
-            self.logits = tf.identity(h, name="logits")
-            self.probabilities = tf.nn.softmax(self.logits, name="probabilities")
-
             loss = summed_loss(recipe.loss, self.logits, self.y)
             if recipe.loss.reduction == "mean":
                 loss /= tf.cast(tf.shape(self.x)[0], tf.float32)
