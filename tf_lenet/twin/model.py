@@ -1,5 +1,6 @@
 """The same network as an ordinary Keras model: images in 0..1 in, probabilities out."""
 
+from functools import partial
 from typing import Any, assert_never
 
 import keras
@@ -16,6 +17,8 @@ from tf_lenet.twin import lecun_layers
 # Every layer is given these, because a user's keras.json can change both defaults.
 FLOAT32 = {"dtype": "float32"}
 CHANNELS_LAST = {"data_format": "channels_last"}
+# A hyphen cannot occur in a recipe's layer names, so the names that have one never clash with them.
+SOFTMAX = partial(keras.layers.Activation, "softmax", name="output-probabilities", **FLOAT32)
 
 
 @checked_arguments
@@ -51,72 +54,78 @@ def build_model(architecture: Architecture, weights: Arrays) -> keras.Sequential
             f"Keras is set to its {keras.backend.backend()} backend, and the twin needs TensorFlow."
             " Call tf_lenet.configure() first, or set KERAS_BACKEND=tensorflow."
         )
-    # A hyphen cannot occur in a recipe's layer names, so these names never clash with them.
     chain = [keras.Input(architecture.input_shape, name="input-images", **FLOAT32)]
     for shaped in architecture.shaped_layers:
-        chain += keras_layers(shaped)
-    chain.append(keras.layers.Activation("softmax", name="output-probabilities", **FLOAT32))
-    model = keras.Sequential(chain, name="LeNet-5")
+        chain += [make() for make in keras_layers(shaped)]
+    model = keras.Sequential([*chain, SOFTMAX()], name="LeNet-5")
+    model.dtype_policy = "float32"  # The model itself casts its input, before any layer does.
     model.set_weights([weights[weight.name] for weight in architecture.weights])
     return model
 
 
-def keras_layers(shaped: ShapedLayer) -> list[keras.Layer]:
-    """The layer, and its activation if the layer cannot hold one itself."""
+def keras_layers(shaped: ShapedLayer) -> list[partial[keras.Layer]]:
+    """The layer, and its activation if the layer cannot hold one itself.
+
+    Each is a call that has not been made yet, so that `export` can also write it out as source.
+    """
     layer = shaped.layer
     activation: Any = {"none": None, "scaled_tanh": lecun_layers.scaled_tanh}.get(
         layer.activation, layer.activation
     )
-    common: dict[str, Any] = {"name": layer.name, **FLOAT32}
+    own: dict[str, Any] = {}
     if isinstance(layer, layers.Pool):
-        common |= {"pool_size": layer.size, "strides": layer.step, "padding": layer.padding}
+        strides = None if layer.step == layers.pair(layer.size) else layer.step
+        own = {"pool_size": layer.size, "strides": strides, "padding": layer.padding}
+        own |= CHANNELS_LAST
+
+    def call(kind: Any, *args: Any, **settings: Any) -> partial[keras.Layer]:
+        return partial(kind, *args, **settings, name=layer.name, **FLOAT32)
 
     match layer:
         case layers.Conv():
-            common |= {"filters": layer.filters, "kernel_size": layer.kernel}
-            common |= {"strides": layer.stride, "padding": layer.padding}
-            common |= {"use_bias": layer.bias, "activation": activation}
+            own = {"filters": layer.filters, "kernel_size": layer.kernel}
+            own |= {"strides": layer.stride, "padding": layer.padding}
+            own |= {"use_bias": layer.bias, "activation": activation, **CHANNELS_LAST}
             if layer.connections:
-                return [lecun_layers.SparseConv2D(layer.connections, **common, **CHANNELS_LAST)]
-            return [keras.layers.Conv2D(**common, **CHANNELS_LAST)]
+                return [call(lecun_layers.SparseConv2D, connections=layer.connections, **own)]
+            return [call(keras.layers.Conv2D, **own)]
         case layers.Dense():
-            return [keras.layers.Dense(layer.units, activation, use_bias=layer.bias, **common)]
+            own = {"use_bias": layer.bias, "activation": activation}
+            return [call(keras.layers.Dense, layer.units, **own)]
         case layers.Activation():
-            return [keras.layers.Activation(activation, **common)]
+            return [call(keras.layers.Activation, activation)]
         case layers.MaxPool():
-            made = keras.layers.MaxPooling2D(**common, **CHANNELS_LAST)
+            made = call(keras.layers.MaxPooling2D, **own)
         case layers.AveragePool():
-            made = keras.layers.AveragePooling2D(**common, **CHANNELS_LAST)
+            made = call(keras.layers.AveragePooling2D, **own)
         case layers.Flatten():
-            made = keras.layers.Flatten(**common, **CHANNELS_LAST)
+            made = call(keras.layers.Flatten, **CHANNELS_LAST)
         case layers.Dropout():
-            made = keras.layers.Dropout(rate=1 - layer.keep_prob, **common)
+            made = call(keras.layers.Dropout, rate=1 - layer.keep_prob)
         case layers.LeakyRelu():
-            made = keras.layers.LeakyReLU(layer.slope, **common)
+            made = call(keras.layers.LeakyReLU, negative_slope=layer.slope)
         case layers.Pad():
-            margins = layer.margins(shaped.input_shape)
-            made = keras.layers.ZeroPadding2D(margins, **common, **CHANNELS_LAST)
+            margins = tuple(layer.margins(shaped.input_shape))
+            made = call(keras.layers.ZeroPadding2D, margins, **CHANNELS_LAST)
         case layers.Rescale():
-            made = keras.layers.Rescaling(layer.scale, layer.offset, **common)
+            made = call(keras.layers.Rescaling, scale=layer.scale, offset=layer.offset)
         case layers.BatchNorm():
-            made = keras.layers.BatchNormalization(-1, layer.momentum, layer.epsilon, **common)
+            own = {"momentum": layer.momentum, "epsilon": layer.epsilon}
+            made = call(keras.layers.BatchNormalization, **own)
         case layers.ScaleShift():
             # Keras has no such layer, but this stock one can say it: c is the channel, which both
             # the kernel and the bias have, and nothing is summed.
             axes = "nhwc" if len(shaped.input_shape) == 3 else "nc"
-            made = keras.layers.EinsumDense(
-                f"{axes},c->{axes}",
-                shaped.output_shape,
-                bias_axes="c",
-                trainable=layer.trainable,
-                **common,
-            )
+            own = {"output_shape": shaped.output_shape, "bias_axes": "c"}
+            own |= {"trainable": layer.trainable}
+            made = call(keras.layers.EinsumDense, f"{axes},c->{axes}", **own)
         case layers.Subsample():
-            made = lecun_layers.Subsampling(**common, **CHANNELS_LAST)
+            made = call(lecun_layers.Subsampling, **own)
         case layers.Rbf():
-            made = lecun_layers.DigitDistances(**common)
+            made = call(lecun_layers.DigitDistances)
         case _:
             assert_never(layer)
     if activation is None:
         return [made]
-    return [made, keras.layers.Activation(activation, name=f"{layer.name}-activation", **FLOAT32)]
+    name = f"{layer.name}-activation"
+    return [made, partial(keras.layers.Activation, activation, name=name, **FLOAT32)]
