@@ -1,4 +1,7 @@
-"""Run by test_way_back.py under TensorFlow 1.15. Saves the logits of x.npy, restored two ways."""
+"""Run by test_way_back.py under TensorFlow 1.15, on checkpoints' folders.
+
+It saves the logits of x.npy in each, restored through the .meta and through a Saver of its own.
+"""
 
 import sys
 
@@ -6,16 +9,16 @@ import numpy as np
 import tensorflow as tf
 
 assert tf.__version__.startswith("1.15")
-prefix, images = sys.argv[1], np.load("x.npy")
+images = np.load("x.npy")
 
 
 def variables(*shape):
     return tf.Variable(tf.zeros(shape)), tf.Variable(tf.zeros(shape[-1:]))
 
 
-with tf.Graph().as_default(), tf.Session() as session:
-    x = tf.placeholder(tf.float32, [None, 784])
-    h = tf.reshape(x, [-1, 28, 28, 1])
+def blog():
+    h = tf.reshape(tf.placeholder(tf.float32, [None, 784], name="x"), [-1, 28, 28, 1])
+    tf.placeholder(tf.float32, name="keep_prob")
     for shape in (5, 5, 1, 6), (5, 5, 6, 16):
         w, b = variables(*shape)
         h = tf.nn.relu(tf.nn.conv2d(h, w, [1, 1, 1, 1], "SAME") + b)
@@ -25,11 +28,27 @@ with tf.Graph().as_default(), tf.Session() as session:
         w, b = variables(*shape)
         logits = tf.matmul(h, w) + b
         h = tf.nn.relu(logits)
-    tf.train.AdamOptimizer().minimize(tf.reduce_sum(logits))  # So the Saver wants its slots too.
-    tf.train.Saver().restore(session, prefix)
-    np.save("by_saver.npy", session.run(logits, {x: images}))
+    return tf.identity(logits, name="logits")
 
-with tf.Graph().as_default(), tf.Session() as session:
-    tf.train.import_meta_graph(prefix + ".meta").restore(session, prefix)
-    np.save("by_meta.npy", session.run("logits:0", {"x:0": images, "keep_prob:0": 1}))
-    session.run("train_step", {"x:0": images[:10], "y:0": np.eye(10), "keep_prob:0": 0.5})
+
+feed = {"x:0": images, "keep_prob:0": 1}
+for folder in sys.argv[1:]:
+    prefix, trains = tf.train.latest_checkpoint(folder), not folder.startswith("export")
+
+    with tf.Graph().as_default(), tf.Session() as session:
+        if folder == "export_of_all":  # No script here describes that network.
+            tf.train.import_meta_graph(prefix + ".meta")
+        else:
+            logits = blog()
+        if trains:  # So the Saver wants Adam's slots too.
+            tf.train.AdamOptimizer().minimize(tf.reduce_sum(logits))
+        tf.train.Saver().restore(session, prefix)
+        np.save(folder + "/by_saver.npy", session.run("logits:0", feed))
+
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.train.import_meta_graph(prefix + ".meta").restore(session, prefix)
+        np.save(folder + "/by_meta.npy", session.run("logits:0", feed))
+        dropping = {"x:0": images[:10], "keep_prob:0": 0.5}
+        session.run("probabilities:0", dropping)
+        if trains:
+            session.run("train_step", {**dropping, "y:0": np.eye(10)})

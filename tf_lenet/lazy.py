@@ -28,6 +28,7 @@ tensorflow_datasets: Any = _Library("tensorflow_datasets")
 tfds_hashing: Any = _Library("tensorflow_datasets.core.hashing")
 pillow_heif: Any = _Library("pillow_heif")
 distributed: Any = _Library("distributed")
+onnx: Any = _Library("onnx")
 onnxruntime: Any = _Library("onnxruntime")
 litert: Any = _Library("ai_edge_litert.interpreter")
 

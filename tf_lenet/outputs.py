@@ -54,8 +54,9 @@ class Outputs:
         self.check(paths)
 
     def check(self, paths: Iterable[Path]) -> None:
+        paths = list(paths)
         for path in paths:
-            if _belongs_to_run(path):
+            if _belongs_to_run(path) and not self._replaces_own_checkpoint(path.parent, paths):
                 raise LenetError(
                     f"{path} belongs to a saved run, which {self._command} never changes."
                     " Write somewhere else."
@@ -66,12 +67,22 @@ class Outputs:
         self.check(files)  # Again, because a sweep's work can take hours.
         for path, data in files.items():
             # The receipt comes first, so that a crash cannot leave an output without one.
-            receipt = _receipt(self._command, path, data)
-            if receipt not in _receipts(path.parent):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with (path.parent / RECEIPTS).open("ab") as receipts:
-                    receipts.write(receipt)
+            self.note_receipt(path, data)
             writing.replace_file(path, data)
+
+    def note_receipt(self, path: Path, data: bytes) -> None:
+        receipt = _receipt(self._command, path, data)
+        if receipt not in _receipts(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with (path.parent / RECEIPTS).open("ab") as receipts:
+                receipts.write(receipt)
+
+    def _replaces_own_checkpoint(self, folder: Path, paths: list[Path]) -> bool:
+        """Whether `paths` cover a checkpoint that this command wrote, and nobody has changed."""
+        found = [*files_of(folder / PREFIX).values(), folder / STATE_FILE]
+        return not (folder / RECORD_FILE).exists() and all(
+            path in paths and has_receipt(self._command, path) for path in found
+        )
 
 
 def check_run_outputs(folder: RunFolder, force: bool) -> None:

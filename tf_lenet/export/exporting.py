@@ -1,4 +1,4 @@
-"""`export`: the twin in another format, proven in that format's own runtime before it is kept."""
+"""`export`: a model in another format, proven in that format's own runtime before it is kept."""
 
 import importlib.util
 import shutil
@@ -9,41 +9,52 @@ from typing import Any
 
 import numpy as np
 
-from tf_lenet import twin
 from tf_lenet.arrays import Array, as_floats
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.layers import Shape
 from tf_lenet.devices.placing import placed_on
 from tf_lenet.disk import writing
-from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
 from tf_lenet.export.formats import FORMATS
+from tf_lenet.export.quantizing import write_int8
+from tf_lenet.export.trained import Trained
+from tf_lenet.maths.metrics import softmax
+from tf_lenet.options import option
 from tf_lenet.outputs import Outputs
 from tf_lenet.silence import silenced
 
 TOLERANCE = 1e-5
-SAVED_MODEL_FILES = (
-    "variables/variables.data-00000-of-00001",
-    "variables/variables.index",
-    "fingerprint.pb",
-    "saved_model.pb",
-)
+# Beyond this size, float32's own rounding of a logit nears the tolerance, which then grows with it.
+LARGE_LOGIT = 40
 
 
 class Export:
     """Making this checks the format and the path, either of which may follow from the other."""
 
     def __init__(
-        self, format: str | None, output: str | None, force: bool, inputs: Iterable[Path] = ()
+        self,
+        format: str | None,
+        output: str | None,
+        force: bool,
+        inputs: Iterable[Path] = (),
+        quantize: str | None = None,
     ) -> None:
-        by_suffix = {details.suffix: name for name, details in FORMATS.items()}
-        format = format or by_suffix.get(Path(output or "model.keras").suffix)
+        if quantize and format not in (None, "tflite"):
+            raise LenetError(
+                f"{option('quantize')} writes only tflite. Leave out {option('format', format)}."
+            )
+        by_suffix = {details.suffix: name for name, details in FORMATS.items() if details.suffix}
+        suffix = Path(output or "model.keras").suffix
+        implied = by_suffix.get(suffix) if suffix else "saved_model"
+        format = "tflite" if quantize else format or implied
         if format is None:
-            raise LenetError(f"Give --format: one of {', '.join(FORMATS)}.")
-        path = Path(output or f"LeNet-5{FORMATS[format].suffix}").expanduser()
+            raise LenetError(f"Give {option('format')}: one of {', '.join(FORMATS)}.")
+        path = Path(output or FORMATS[format].default).expanduser()
+        if format == "python" and path.suffix == ".py":
+            raise LenetError(f"The python format is a folder, with model.py in it, unlike {path}.")
         if format == "keras" and path.suffix != ".keras":
             raise LenetError(f"Keras loads only files whose names end in .keras, unlike {path}.")
-        if path.suffix and by_suffix.get(path.suffix, format) != format:
+        if by_suffix.get(path.suffix, format) != format:
             raise LenetError(
                 f"{path} would pass for a {by_suffix[path.suffix]} file, not {format}."
             )
@@ -52,48 +63,55 @@ class Export:
                 f"{format} needs {' and '.join(missing)}."
                 " Install the extra: pip install '.[export]'."
             )
-        self.format, self.path = format, path
+        self.format, self.path, self.quantize = format, path, quantize
 
-        targets = [path]
-        if format == "saved_model" and path.is_dir():
-            if any(path.iterdir()) and not (path / SAVED_MODEL_FILES[-1]).is_file():
-                raise LenetError(f"{path} is a folder of other things. Choose a new one.")
-            targets = [path / name for name in SAVED_MODEL_FILES]
+        files = [path / name for name in FORMATS[format].files]
+        self._targets = files if files and path.is_dir() else [path]
+        if files and path.is_dir() and any(path.iterdir()) and not any(map(Path.exists, files)):
+            raise LenetError(f"{path} is a folder of other things. Choose a new one.")
         # An earlier export may be in use somewhere, so not even that counts as ours to replace.
         self._outputs = Outputs(
-            "export", targets, force=force, inputs=inputs, is_own=lambda _: False
+            "export", self._targets, force=force, inputs=inputs, is_own=lambda _: False
         )
-        self._targets = targets
 
-    def write(self, engine: Engine) -> dict[str, Any]:
-        shape = engine.architecture.input_shape
-        details, images = FORMATS[self.format], _trial_images(shape)
+    def write(self, model: Trained) -> dict[str, Any]:
+        details = FORMATS[self.format]
         # TensorFlow would take the user's path as a glob, so it works in a private folder.
         with tempfile.TemporaryDirectory() as folder, placed_on("cpu"):
-            made = Path(folder, f"model{details.suffix}")
-            model = twin.build_model(engine.architecture, engine.get_state())
-            with silenced():
-                details.write(model, made)
-                run = details.open(made)
-                answers = np.concatenate([run(images[:1]), run(images[1:])])
-            difference = float(np.abs(answers - engine.probabilities(images)).max())
-            if not difference <= TOLERANCE:
-                raise LenetError(
-                    f"The {self.format} model's probabilities differ from the checkpoint's by"
-                    f" {difference:.1e}, more than {TOLERANCE:g}. Nothing was written."
-                )
+            made = Path(folder, details.default)
+            figures = write_int8(model, made) if self.quantize else self._write_exactly(model, made)
             self._outputs.check(self._targets)
-            _move_into_place(made, self.path)
+            _move_into_place(made, self.path, details.files)
+        if self.format == "checkpoint":
+            # Only its receipts tell it from somebody's trained checkpoint, which is never replaced.
+            for name in details.files:
+                self._outputs.note_receipt(self.path / name, (self.path / name).read_bytes())
         return {
             "output": str(self.path),
             "format": self.format,
-            "input_shape": shape,
-            "difference": difference,
-            "tolerance": TOLERANCE,
+            "quantize": self.quantize,
+            "input_shape": model.architecture.input_shape,
+            **figures,
         }
 
+    def _write_exactly(self, model: Trained, made: Path) -> dict[str, Any]:
+        details, images = FORMATS[self.format], _trial_images(model.architecture.input_shape)
+        with silenced():
+            details.write(model, made)
+            run = details.open(made)
+            answers = np.concatenate([run(images[:1]), run(images[1:])])
+        logits = model.engine.finite_logits(images)
+        difference = float(np.abs(answers - softmax(logits)).max())
+        tolerance = TOLERANCE * max(1, float(np.abs(logits.max(axis=1)).max()) / LARGE_LOGIT)
+        if not difference <= tolerance:
+            raise LenetError(
+                f"The {self.format} model's probabilities differ from the checkpoint's by"
+                f" {difference:.1e}, more than {tolerance:.2g}. Nothing was written."
+            )
+        return {"difference": difference, "tolerance": tolerance}
 
-def _move_into_place(made: Path, path: Path) -> None:
+
+def _move_into_place(made: Path, path: Path, files: tuple[str, ...]) -> None:
     with writing.scratch_folder(path if path.is_dir() else path.parent) as scratch:
         new = Path(shutil.move(made, scratch / "new"))  # Now it is on the right disk.
         if not path.is_dir():
@@ -101,10 +119,10 @@ def _move_into_place(made: Path, path: Path) -> None:
                 path.unlink(missing_ok=True)  # A rename replaces a file only by a file.
             writing.move(new, path)
             return
-        # The rest of the folder stays. The graph goes first and comes last, so that a crash cannot
+        # The rest of the folder stays. One file goes first and comes last, so that a crash cannot
         # leave one model's graph with another's weights.
-        (path / SAVED_MODEL_FILES[-1]).unlink(missing_ok=True)
-        for name in SAVED_MODEL_FILES:
+        (path / files[-1]).unlink(missing_ok=True)
+        for name in files:
             (path / name).parent.mkdir(exist_ok=True)
             writing.move(new / name, path / name)
 
