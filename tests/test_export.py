@@ -33,7 +33,7 @@ def test_each_format_answers_as_the_checkpoint_does(model, format):
 
 @pytest.mark.parametrize("format", ["keras", "saved_model", "tflite"])  # The rest have their tests.
 def test_every_layer_type_exports(format):
-    assert Export(format, None, force=False).write(every_layer())["difference"] <= 3e-5
+    assert Export(format, None, force=False).write(every_layer())["difference"] <= 1e-5
 
 
 def test_onnx_names_its_output_and_carries_the_class_names():

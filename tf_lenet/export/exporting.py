@@ -18,14 +18,11 @@ from tf_lenet.errors import LenetError
 from tf_lenet.export.formats import FORMATS
 from tf_lenet.export.quantizing import write_int8
 from tf_lenet.export.trained import Trained
-from tf_lenet.maths.metrics import softmax
 from tf_lenet.options import option
 from tf_lenet.outputs import Outputs
 from tf_lenet.silence import silenced
 
 TOLERANCE = 1e-5
-# Beyond this size, float32's own rounding of a logit nears the tolerance, which then grows with it.
-LARGE_LOGIT = 40
 
 
 class Export:
@@ -100,15 +97,13 @@ class Export:
             details.write(model, made)
             run = details.open(made)
             answers = np.concatenate([run(images[:1]), run(images[1:])])
-        logits = model.engine.finite_logits(images)
-        difference = float(np.abs(answers - softmax(logits)).max())
-        tolerance = TOLERANCE * max(1, float(np.abs(logits.max(axis=1)).max()) / LARGE_LOGIT)
-        if not difference <= tolerance:
+        difference = float(np.abs(answers - model.engine.probabilities(images)).max())
+        if not difference <= TOLERANCE:
             raise LenetError(
                 f"The {self.format} model's probabilities differ from the checkpoint's by"
-                f" {difference:.1e}, more than {tolerance:.2g}. Nothing was written."
+                f" {difference:.1e}, more than {TOLERANCE:g}. Nothing was written."
             )
-        return {"difference": difference, "tolerance": tolerance}
+        return {"difference": difference, "tolerance": TOLERANCE}
 
 
 def _move_into_place(made: Path, path: Path, files: tuple[str, ...]) -> None:

@@ -71,4 +71,7 @@ class DigitDistances(keras.Layer):
     """The paper's RBF output: [N, 84] to minus the squared distance to each bitmap, [N, 10]."""
 
     def call(self, inputs: KerasTensor) -> KerasTensor:
-        return -ops.sum(ops.square(ops.expand_dims(inputs, 1) - digit_bitmaps()), axis=2)
+        # -|x - b|^2 is 2 x.b - |x|^2 - 84. The long sum is then the same for every digit, so the
+        # softmax cancels its rounding, which in some runtimes would move a probability by 1e-5.
+        shared = ops.sum(ops.square(inputs), axis=1, keepdims=True) + 84
+        return ops.matmul(inputs, 2 * digit_bitmaps().T) - shared
