@@ -79,9 +79,9 @@ def read_by_shapes(
 
     origins = {name: variable.name for name, variable in matched.items()}
     for shaped in network.shaped_layers:
-        if shaped.weights:
-            first = matched[shaped.weights[0].name]
-            origins[shaped.layer.name] = first.layer.strip("/_") or first.name
+        # Only a scope, as in conv2d/kernel, gives a layer a name of its own.
+        if shaped.weights and (scope := matched[shaped.weights[0].name].layer).endswith("/"):
+            origins[shaped.layer.name] = scope.rstrip("/")
     return Imported(network, _values(matched), None, origins, notes=_size_note(networks))
 
 
