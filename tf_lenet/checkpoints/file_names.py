@@ -15,7 +15,8 @@ RECORDS = RECORD_FILE, HISTORY_FILE, EVENTS_FILE
 PICTURE_FILES = SAMPLE_FILE, CURVES_FILE = "sample.png", "training.png"
 EARLIER, UNFINISHED = "earlier", "unfinished"  # Subfolders of a run folder.
 
-SUFFIX = r"\.index|\.meta|\.data-\d{5}-of-\d{5}"
+# The old format has one file, with no suffix, or shards such as -00000-of-00002.
+SUFFIX = r"\.index|\.meta|(?:\.data)?-[\d?]{5}-of-\d{5}"
 
 
 def files_of(prefix: Path) -> dict[str, Path]:
@@ -26,7 +27,19 @@ def files_of(prefix: Path) -> dict[str, Path]:
 
 
 def is_checkpoint(prefix: Path) -> bool:
-    return prefix.is_file() or Path(f"{prefix}.index").is_file()
+    return any(suffix in ("", ".index") or suffix.startswith("-") for suffix in files_of(prefix))
+
+
+def meta_of_another_step(prefix: Path) -> Path | None:
+    """Scripts often write the graph once: for model-200, as model-0.meta or as model.meta."""
+    stem = re.sub(r"-\d+$", "", prefix.name)
+    pattern = re.compile(rf"{re.escape(stem)}(?:-(\d+))?\.meta")
+    steps = {
+        path: int(m[1] or 0)
+        for path in prefix.parent.iterdir()
+        if (m := pattern.fullmatch(path.name))
+    }
+    return max(steps, key=lambda path: steps[path], default=None)
 
 
 def has_suffixed_files(prefix: Path) -> bool:

@@ -60,6 +60,8 @@ def _in_folder(folder: Path) -> Path | None:
         for name in names
         if not name.startswith(".") and (".ckpt" in name or has_suffixed_files(folder / name))
     )
+    # A .meta with no weights of its own is the graph of the others.
+    prefixes = [name for name in prefixes if is_checkpoint(folder / name)] or prefixes
     if len(prefixes) > 1 and PREFIX not in prefixes:
         raise LenetError(f"{folder} holds several checkpoints. Choose from {', '.join(prefixes)}.")
     if not prefixes:

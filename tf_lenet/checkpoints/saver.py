@@ -43,8 +43,19 @@ def read_variables(saved: VerifiedCheckpoint) -> Arrays:
     with private_prefix() as prefix:
         write_files(prefix.parent, {prefix.name + key: data for key, data in saved.files.items()})
         try:
-            reader = tf.train.NewCheckpointReader(str(prefix))
-            names = reader.get_variable_to_shape_map()
+            # The old format's shards are opened by a pattern.
+            old_shards = (
+                any(suffix.startswith("-") for suffix in saved.files)
+                and ".index" not in saved.files
+            )
+            reader = tf.train.NewCheckpointReader(
+                f"{prefix}-?????-of-?????" if old_shards else str(prefix)
+            )
+            # A checkpoint may also hold text, or the state of an input pipeline.
+            dtypes = reader.get_variable_to_dtype_map()
+            names = [
+                name for name, dtype in dtypes.items() if dtype.is_floating or dtype.is_integer
+            ]
             variables = {name: np.asarray(reader.get_tensor(name)) for name in sorted(names)}
         except (tf.OpError, RuntimeError, IndexError, ValueError) as error:
             cause = str(error).replace(str(prefix), saved.prefix.name).split(";")[0].splitlines()[0]

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path, PureWindowsPath
 
-from tf_lenet.checkpoints.file_names import STATE_FILE, is_checkpoint
+from tf_lenet.checkpoints.file_names import STATE_FILE, is_checkpoint, prefix_of
 
 
 def is_state_file(path: Path) -> bool:
@@ -35,7 +35,7 @@ def named_by_state(folder: Path) -> Path | None:
     # The path is escaped like a C string. PureWindowsPath splits at both / and \, so it reads a
     # path from any system.
     named = PureWindowsPath(os.fsdecode(codecs.escape_decode(entry)[0]))
-    candidates = [folder / named.name]
+    candidates = [prefix_of(folder / named.name)]  # For shards, it names them all by a pattern.
     if not named.anchor and ".." not in named.parts:
         candidates.append(folder.joinpath(*named.parts))
     return next(filter(is_checkpoint, candidates), None)

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tf_lenet.checkpoints.file_names import RECORD_FILE, files_of
+from tf_lenet.checkpoints.file_names import RECORD_FILE, files_of, meta_of_another_step
 from tf_lenet.checkpoints.finding import locate
 from tf_lenet.checkpoints.record import RunRecord, digest, parse_record
 from tf_lenet.disk.writing import Files
@@ -20,6 +20,7 @@ class VerifiedCheckpoint:
     prefix: Path
     files: Files  # By suffix.
     record: RunRecord | None
+    borrowed_meta: Path | None = None  # Where its .meta is from, if it has none of its own.
 
     @property
     def description(self) -> str:
@@ -61,6 +62,8 @@ def _check(prefix: Path, files: Files, record_data: bytes | None) -> VerifiedChe
     if "" not in files:
         _check_shards(prefix, files)
     if record_data is None:
+        if ".meta" not in files and (meta := meta_of_another_step(prefix)):
+            return VerifiedCheckpoint(prefix, files | {".meta": meta.read_bytes()}, None, meta)
         return VerifiedCheckpoint(prefix, files, None)
 
     record = parse_record(record_data, prefix.parent / RECORD_FILE)
@@ -78,7 +81,8 @@ def _check(prefix: Path, files: Files, record_data: bytes | None) -> VerifiedChe
 
 
 def _check_shards(prefix: Path, files: Files) -> None:
-    count = max((int(suffix[-5:]) for suffix in files if suffix.startswith(".data")), default=1)
+    stem = ".data" if ".index" in files else ""
+    count = max((int(suffix[-5:]) for suffix in files if suffix.startswith(f"{stem}-")), default=1)
     for shard in range(count):
-        if (suffix := f".data-{shard:05}-of-{count:05}") not in files:
+        if (suffix := f"{stem}-{shard:05}-of-{count:05}") not in files:
             raise LenetError(f"The checkpoint is incomplete: {prefix}{suffix} is missing.")
