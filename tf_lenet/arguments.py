@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 SPOKEN = {
     "int": "a whole number", "float": "a number", "bool": "True or False", "str": "a string",
     "PathLike": "a path", "Callable": "a function", "tuple": "a tuple of whole numbers",
-    "NoneType": "None",
+    "KerasModel": "a Keras model", "NoneType": "None",
 }  # fmt: skip
 
 
