@@ -205,7 +205,8 @@ REFUSED = {
     "differs from its own graph": lambda x, _: dense(
         tf.pad(conv(x), [(0, 0), (2, 0), (2, 0), (0, 0)])
     ),
-    "op Transpose": lambda x, _: dense(tf.transpose(conv(x), [0, 3, 1, 2])),
+    "with a number for each pixel": lambda x, _: dense(conv(x - variable(28, 28, 1))),
+    "a single output": lambda x, _: dense(conv(x), 1),
     "joins several branches": lambda x, _: dense((h := conv(x)) + tf.tanh(h)),
 }
 
@@ -270,7 +271,9 @@ def test_a_recipe_takes_its_sizes_and_preparation_from_the_graph():
     margins = [(0, 0), (1, 1), (1, 1), (0, 0)]
     expected = save(lambda x, _: dense(conv(tf.pad(x, margins)), 4), shape=(None, 10, 10, 1))
     model = tf_lenet.load("model", recipe="own.toml", dataset="none")
-    np.testing.assert_allclose(model.logits(np.resize(IMAGES, (8, 10, 10, 1))), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        model.logits(np.resize(IMAGES / 255, (8, 10, 10, 1))), expected, atol=1e-4
+    )
 
 
 def test_a_flipped_bit_in_the_graph_is_refused_or_changes_nothing():
@@ -286,7 +289,7 @@ def test_a_flipped_bit_in_the_graph_is_refused_or_changes_nothing():
         except LenetError:
             refused += 1
         else:
-            np.testing.assert_allclose(model.logits(IMAGES), expected, atol=1e-4)
+            np.testing.assert_allclose(model.logits(IMAGES / 255), expected, atol=1e-4)
     assert 0 < refused < 30  # Much of the file is about saving, and has no part in the logits.
 
 

@@ -95,13 +95,13 @@ def test_shapes_values_and_gradients_agree(seed):
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_the_graph_reader_rebuilds_any_chain(seed, tmp_path):
     kinds = ["conv", "max_pool", "average_pool", "batch_norm", "pad", "rescale", "dropout"]
-    recipe, architecture = random_recipe(seed, [*kinds, "leaky_relu", "subsample"])
+    recipe, architecture = random_recipe(seed, [*kinds, "leaky_relu", "subsample", "scale_shift"])
     weights = initial_weights(architecture, recipe.start, seed)
     state = weights | fresh_slots(architecture, recipe.optimizer)
     files = CheckpointWriter(recipe, architecture).files(state)
     write_files(tmp_path, {f"model{suffix}": data for suffix, data in files.items()})
 
-    images = noise_data(architecture).test_images
+    images = noise_data(architecture).test_images / np.float32(255)
     expected = V1Engine(architecture, weights, "cpu").logits(images)
     np.testing.assert_allclose(
         tf_lenet.load("model", dataset="none").logits(images), expected, atol=2e-5

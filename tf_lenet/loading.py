@@ -1,4 +1,4 @@
-"""Any checkpoint to a model: ours by its run record, and anyone else's by its graph."""
+"""Any checkpoint or model file to a `Model`."""
 
 import logging
 import os
@@ -6,17 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tf_lenet.arguments import checked_arguments
-from tf_lenet.checkpoints.file_names import files_of
 from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
-from tf_lenet.checkpoints.verifying import open_checkpoint
+from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
 from tf_lenet.datasets import idx
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
 from tf_lenet.devices.choosing import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
-from tf_lenet.errors import LenetError
-from tf_lenet.importers.pixels import parse_pixels
+from tf_lenet.importers.hints import Hints
+from tf_lenet.importers.sources import KerasModel, files_read, open_source
 from tf_lenet.model import Model
-from tf_lenet.options import option
 from tf_lenet.runtime import start_tensorflow
 
 log = logging.getLogger(__name__)
@@ -24,7 +22,7 @@ log = logging.getLogger(__name__)
 
 @checked_arguments
 def load(
-    checkpoint: str | os.PathLike[str] = DEFAULT_CHECKPOINT,
+    checkpoint: str | os.PathLike[str] | KerasModel = DEFAULT_CHECKPOINT,
     *,
     engine: str = DEFAULT_ENGINE,
     device: str = "auto",
@@ -33,21 +31,25 @@ def load(
     dataset: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     copy: int | None = None,
+    keep_prob: float | None = None,
     assume: bool = True,
     configure: bool = False,
 ) -> Model:
-    """Restores any checkpoint: ours by its run record, and anyone else's by its graph.
+    """Restores our checkpoint by its run record, or reads and proves anyone else's model.
 
     Args:
-        checkpoint: A prefix, any of its files, its folder, or "pretrained".
+        checkpoint: A prefix, any of its files, its folder, or "pretrained". Or a frozen .pb graph,
+            a SavedModel, an .h5 or a .keras file, or a `keras.Model`.
         engine: "v1" or "keras", whichever wrote the checkpoint.
         device: "cpu", "gpu", or "auto" for a GPU if one works.
         recipe: With no run record: the recipe that describes the network, if it has no .meta.
-        pixels: With no run record: how its script scaled pixels, as "0..1" (the default), "-1..1",
-            "0..255" or "MEAN,STD".
+        pixels: With no run record: how its script scaled pixels, as "0..1", "-1..1", "0..255" or
+            "MEAN,STD". Default: "auto", which is what the model states, or else 0..1; but with
+            `dataset="none"`, the model is given its input unchanged.
         dataset: The data set to score the model on, or "none". Default: the run's, or "mnist".
         data_dir: A folder with that data set's four IDX files.
         copy: With no run record: which network to take, from 1, where the graph holds several.
+        keep_prob: With no run record: the share that dropout keeps, where that was only ever fed.
         assume: With False, no run record and no `pixels`, the model takes just what its original
             graph took, rather than the data set's images.
         configure: Call `tf_lenet.configure()` once all is checked, and hide from this process
@@ -58,29 +60,24 @@ def load(
     """
     check_engine(engine)
     check_device(device)
-    saved = open_checkpoint(checkpoint)
-    record = saved.record
-    if record and (recipe, pixels, copy) != (None, None, None):
-        raise LenetError(
-            f"{saved.prefix} has a run record ({record.recipe} on {record.dataset});"
-            f" {option('recipe')}, {option('pixels')} and {option('copy')} are only for"
-            " checkpoints without one."
-        )
-    scaling = None if pixels is None else parse_pixels(pixels)
+    source = open_source(checkpoint)
     settings = None if recipe is None else load_recipe(recipe)
+    hints = Hints(settings, pixels, dataset, data_dir, copy, keep_prob, assume)
+    hints.check(source)
 
     place = start_tensorflow(device, configure)
     from tf_lenet.checkpoints.saver import read_state  # noqa: PLC0415
-    from tf_lenet.importers.importing import import_checkpoint  # noqa: PLC0415
+    from tf_lenet.importers.importing import import_model  # noqa: PLC0415
 
-    if record:
-        state = read_state(saved, record)
-        model = Model(record.architecture, state, record.data, record, engine, place)
+    if isinstance(source, VerifiedCheckpoint) and (record := source.record):
+        model = Model(
+            record.architecture, read_state(source, record), record.data, record, engine, place
+        )
         model.use_data(dataset, data_dir)
-        log.info("%s", saved.description)
+        log.info("%s", source.description)
     else:
-        parts = import_checkpoint(saved, settings, scaling, dataset, data_dir, copy, assume)
-        model = Model(*parts, None, engine, place)
+        architecture, weights, data, origins, raw = import_model(source, hints)
+        model = Model(architecture, weights, data, None, engine, place, origins, raw)
     log.info("Device: %s.", place)
     return model
 
@@ -89,9 +86,10 @@ def input_files(
     checkpoint: str | os.PathLike[str], recipe: str | None, data_dir: str | None
 ) -> Iterator[Path]:
     """The files that `load` and its model read with these arguments."""
-    saved = open_checkpoint(checkpoint)
-    yield from files_of(saved.prefix).values()
+    source = open_source(checkpoint)
+    yield from files_read(source)
     if recipe:
         yield from recipe_paths(recipe)
-    if folder := data_dir or (saved.record and saved.record.data.folder):
+    record = source.record if isinstance(source, VerifiedCheckpoint) else None
+    if folder := data_dir or (record and record.data.folder):
         yield from idx.files_in(Path(folder).expanduser())

@@ -59,13 +59,14 @@ LENGTH = {
 }
 CHECKPOINT = {
     "checkpoint": text(
-        "A prefix, any of its files, its folder, or `pretrained`"
-        " (default: checkpoints/LeNet-5.ckpt)."
+        "A prefix, any of its files, its folder, or `pretrained`; or a frozen .pb, a SavedModel,"
+        " an .h5 or a .keras file (default: checkpoints/LeNet-5.ckpt)."
     ),
     **DATA,
     "pixels": text("With no run record: 0..1, -1..1, 0..255 or MEAN,STD. See also --dataset=none."),
     "recipe": text("With no run record and no .meta: the recipe that describes the network."),
     "copy": whole("With no run record: which network to take, where the graph holds several."),
+    "keep_prob": Flag(flags.DEFINE_float, "With no run record: dropout's, where it was only fed."),
     **DEVICE,
 }
 
@@ -98,7 +99,10 @@ COMMANDS = {
             **JSON,
         },
     ),
-    "parity": Command("Compare the v1 graph with its Keras twin.", CHECKPOINT | JSON),
+    "parity": Command(
+        "Compare the v1 graph with its Keras twin, or a model with your port of it.",
+        {**CHECKPOINT, "against": text("Your port: anything that --checkpoint takes."), **JSON},
+    ),
     "predict": Command(
         "Read the digits in picture files.",
         {
@@ -117,7 +121,16 @@ COMMANDS = {
         "Write a checkpoint in another format, and check it there.",
         {
             **CHECKPOINT,
-            "format": choice("Default: by --output.", "keras", "saved_model", "tflite", "onnx"),
+            "format": choice(
+                "Default: by --output.",
+                "keras",
+                "saved_model",
+                "tflite",
+                "onnx",
+                "python",
+                "checkpoint",
+            ),
+            "quantize": choice("For tflite: whole numbers only, for a microcontroller.", "int8"),
             "output": text("The file or folder to write (default: LeNet-5.keras, and so on)."),
             **FORCE,
             **JSON,

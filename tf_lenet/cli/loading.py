@@ -10,13 +10,16 @@ from tf_lenet.datasets.catalogue import canonical_name
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.data import NO_DATA
 from tf_lenet.errors import LenetError
+from tf_lenet.importers.pixels import AS_STATED
 from tf_lenet.loading import input_files, load
 from tf_lenet.model import Model
 
 
 def load_model(flags: FlagValues, assume: bool = True) -> Model:
-    keys = ("engine", "device", "recipe", "pixels", "dataset", "data_dir", "copy")
+    keys = ("engine", "device", "recipe", "pixels", "dataset", "data_dir", "copy", "keep_prob")
     given = {key: flags[key].value for key in keys if key in flags and flags[key].value is not None}
+    if assume:  # These commands give the model pixels, even with --dataset=none.
+        given.setdefault("pixels", AS_STATED)
     if not assume and flags.device == "auto":  # `export` and `summary` gain nothing from a card.
         given["device"] = "cpu"
     return load(flags.checkpoint or DEFAULT_CHECKPOINT, **given, assume=assume, configure=True)

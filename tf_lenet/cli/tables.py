@@ -52,8 +52,22 @@ def reading(result: Result) -> str:
 
 
 def export(result: Result) -> str:
+    sizes = ", ".join(map(str, result["input_shape"]))
+    if result["quantize"]:
+        rows = [
+            [kind, f"{result[f'bytes_{when}']:,}", f"{result[f'accuracy_{when}']:.2%}"]
+            for kind, when in [("float32", "before"), ("int8", "after")]
+        ]
+        return (
+            f"Wrote {result['output']}, calibrated on {result['calibration_rows']:,} training"
+            f" images of {result['dataset']}.\nIt takes int8 [1, {sizes}]: for a pixel in 0..1,"
+            f" round(pixel / scale) + zero point, with scale {result['input_scale']:.9g} and zero"
+            f" point {result['input_zero_point']}.\n\n"
+        ) + table(["TFLite", "Bytes", "Test accuracy"], rows)
+    if result["format"] == "checkpoint":  # Its images are flat, as the blog's are.
+        sizes = sizes.replace(", ", " * ")
     return (
-        f"Wrote {result['output']}. It takes float32 [N, {str(result['input_shape'])[1:-1]}], and"
+        f"Wrote {result['output']}. It takes float32 [N, {sizes}], and"
         f" its probabilities are within {result['difference']:.1e} of the checkpoint's."
     )
 
@@ -63,19 +77,34 @@ def summary(result: Result) -> str:
         sizes = [f"{row[key] / 1000:,.1f}" for key in ("weight_bytes", "output_bytes")]
         return [f"{row['parameters']:,}", f"{row['multiply_adds']:,}", *sizes]
 
+    def settings(layer: Result) -> str:
+        words = [f"rate {layer['dropout_rate']:g}"] if layer["dropout_rate"] is not None else []
+        if layer["kernel"]:
+            stride = show_shape(tuple(dict.fromkeys(layer["stride"])))  # 2, rather than 2x2.
+            words += [show_shape(layer["kernel"]), f"stride {stride}", layer["padding"]]
+        return ", ".join([*words, layer["activation"]]).removesuffix("none").rstrip(", ")
+
+    def origin(layer: Result) -> str:
+        weights = f" ({', '.join(layer['original_weights'])})" if layer["original_weights"] else ""
+        # A stranger's names may hold a terminal's control codes.
+        return "".join(filter(str.isprintable, (layer["original_name"] or "") + weights))
+
+    layers = result["layers"]
     rows = [
         [
-            layer["name"],
-            f"{layer['type']}, {layer['activation']}".removesuffix(", none"),
-            show_shape(layer["input_shape"]),
-            show_shape(layer["output_shape"]),
+            *(layer["name"], origin(layer), layer["type"], settings(layer)),
+            *map(show_shape, (layer["input_shape"], layer["output_shape"])),
             *counts(layer),
         ]
-        for layer in result["layers"]
+        for layer in layers
     ]
-    header = ["Layer", "Type", "Input", "Output", "Parameters", "Multiply-adds"]
-    total = ["Total", "", "", "", *counts(result)]
-    return table([*header, "Weights kB", "Output kB"], [*rows, total], left=2)
+    header = ["Layer", "Originally", "Type", "Settings", "Input", "Output"]
+    header += ["Parameters", "Multiply-adds", "Weights kB", "Output kB"]
+    lines = [header, *rows, ["Total", *[""] * 5, *counts(result)]]
+    if any(map(origin, layers)):
+        return table(lines[0], lines[1:], left=4)
+    header, *rows = ([name, *rest] for name, _, *rest in lines)
+    return table(header, rows, left=3)
 
 
 def sweep(result: Result) -> str:

@@ -62,6 +62,7 @@ class NetworkBuilder:
     def activate(self, activation: layers.ActivationName, origin: str) -> None:
         if self.last and self.last.activation == "none":
             self.layers[-1] = replace(self.last, activation=activation)
+            self.origins[f"{self.last.name}/activation"] = origin
         elif activation != "none":
             self.add("activation", origin, activation=activation)
 

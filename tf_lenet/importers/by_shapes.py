@@ -30,6 +30,7 @@ from tf_lenet.importers.imported import Imported
 from tf_lenet.options import option
 
 MAX_SIDE = 512
+PADDED = (32, 32)  # The 1998 paper's input.
 # What scripts call the parts of a layer, as in conv2d/kernel, W_fc1, bc1 or bn/moving_mean.
 PART = re.compile(
     r"(?<![a-z])(?:(?P<kernel>kernel|weights?|w)|(?P<bias>bias|biases|b)"
@@ -61,6 +62,7 @@ def read_by_shapes(
     image_shape: Shape,
     copy: int | None,
     keep_preparation: bool,
+    any_size: bool = True,
 ) -> Imported:
     """The recipe's network at whatever size fits the variables, `image_shape` if that does."""
     stored = _possible_weights(variables)
@@ -73,6 +75,15 @@ def read_by_shapes(
     networks = _networks(recipe, stored, image_shape)
     if not networks:
         raise _misfit(stored, image_shape)
+    # Nearly any recipe fits at some size. But scripts give a data set as it is, or padded to 32.
+    size = networks[0].input_shape
+    if not any_size and size[:2] not in (image_shape[:2], PADDED):
+        raise LenetError(
+            f"with this recipe its variables fit {show_shape(size)} images, and the data set's are"
+            f" {show_shape(image_shape)}. Give its {option('dataset')}, or"
+            f" {option('dataset', 'none')}, or another recipe."
+            f" {_fitting_recipes(stored, image_shape)}"
+        )
     network = networks[0] if keep_preparation else without_preparation(networks[0])
     matched = _match(network, stored, copy)
     _check_batch_norms(network, matched)

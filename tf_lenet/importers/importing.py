@@ -1,11 +1,13 @@
-"""From a checkpoint with no run record to a proven network, fitted to a data set if one applies."""
+"""From somebody else's model to a proven network, fitted to a data set if one applies."""
 
 import contextlib
+import dataclasses
 import logging
-import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from tf_lenet.arrays import Arrays
 from tf_lenet.checkpoints.saver import read_meta_graph, read_variables
@@ -13,112 +15,139 @@ from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo, no_data
-from tf_lenet.descriptions.layers import Pad, Rescale
-from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.descriptions.layers import Dropout, Shape
 from tf_lenet.errors import LenetError
-from tf_lenet.importers import preprocessing
-from tf_lenet.importers.by_shapes import fitting_recipes, match_weights
-from tf_lenet.importers.graphs.conds import settle_conds
-from tf_lenet.importers.graphs.copies import choose_network
-from tf_lenet.importers.graphs.reader import prepares_images, read_network, read_sizes
-from tf_lenet.importers.graphs.running import OriginalNetwork
-from tf_lenet.importers.graphs.saved_graph import SavedGraph
-from tf_lenet.importers.pixels import Scaling, parse_pixels
+from tf_lenet.importers import doubts, preprocessing
+from tf_lenet.importers.by_shapes import read_by_shapes
+from tf_lenet.importers.graphs.files import read_frozen, read_saved_model
+from tf_lenet.importers.graphs.reading import read_graph
+from tf_lenet.importers.hints import Hints
+from tf_lenet.importers.imported import Imported
+from tf_lenet.importers.keras_models.reading import read_file, read_live
+from tf_lenet.importers.pixels import parse_pixels
 from tf_lenet.importers.proof import prove
+from tf_lenet.importers.sources import ModelFile, Source
 from tf_lenet.options import option
+
+MNIST_SHAPE = (28, 28, 1)
+PROOF_IMAGES = 32
 
 log = logging.getLogger(__name__)
 
 
-def import_checkpoint(
-    saved: VerifiedCheckpoint,
-    recipe: Recipe | None,
-    scaling: Scaling | None,
-    dataset: str | None,
-    data_dir: str | os.PathLike[str] | None,
-    copy: int | None,
-    assume: bool,
-) -> tuple[Architecture, Arrays, DataInfo]:
-    """See `tf_lenet.load` for the arguments."""
-    variables, meta = read_variables(saved), read_meta_graph(saved)
-    fitted = dataset != NO_DATA and (assume or scaling is not None)
-    data = load_dataset(dataset, data_dir) if fitted else None
+class Fitted(NamedTuple):
+    architecture: Architecture
+    weights: Arrays
+    data: DataInfo
+    origins: dict[str, str]
+    takes_raw_values: bool
 
-    with _refusing(saved):
-        if meta is None:
-            # With no graph to state the input's size, it has to come from a data set.
-            sizes = data or load_dataset(None if dataset == NO_DATA else dataset, data_dir)
-            original = None
-            network, weights = _from_shapes(variables, recipe, sizes.info, scaling, copy)
-        else:
-            graph = SavedGraph(meta.graph_def, meta.saver_def.restore_op_name.rpartition("/")[0])
-            original = choose_network(settle_conds(graph), variables, copy)
-            network, weights = _from_graph(original, recipe)
-            if assume and original.takes_whole_numbers:
-                # A graph that takes integers cannot have been trained on pixels in 0..1.
-                scaling = scaling or parse_pixels("0..255")
-        if not all(np.isfinite(array).all() for array in weights.values()):
+
+def import_model(source: Source, hints: Hints) -> Fitted:
+    named = hints.dataset != NO_DATA and (hints.dataset or hints.data_dir)
+    data = load_dataset(hints.dataset, hints.data_dir) if hints.fits_data or named else None
+    name, what = _described(source)
+
+    with _refusing(name):
+        imported = _read(source, hints, data.info.image_shape if data else MNIST_SHAPE)
+        if not all(np.isfinite(array).all() for array in imported.weights.values()):
             raise LenetError("its weights hold NaN or infinity; its training had diverged")
+        imported = _with_keep_prob(imported, hints.keep_prob)
+        network, data = imported.architecture, data if hints.fits_data else None
 
+        stated = preprocessing.stated_pixels(imported)
+        likely = hints.scaling or stated or parse_pixels("0..1")
+        scaling = likely if data or hints.pixels else None
         info = data.info if data else no_data(network)
         architecture = preprocessing.with_preprocessing(network, info, scaling)
-        source = "the recipe alone, unproven"
-        if original:
-            images = preprocessing.as_original_input(network, data, scaling) if data else None
-            difference = prove(original, network, weights, images)
-            source = f"its own graph, and agrees with it to {difference:.1e}"
 
-    log.warning(
-        "%s Its network (%s) is rebuilt from %s. %s",
-        saved.description,
-        recipe.name if recipe else f"{network.parameters:,} parameters",
-        source,
+        basis = "from the recipe alone, unproven"
+        if original := imported.original:
+            images = data.test_images[:PROOF_IMAGES] if data else None
+            if images is not None:
+                images = preprocessing.as_original_input(network, images, scaling)
+            difference = prove(imported, original, images, reach=abs(likely.scale))
+            basis = f"and agrees to {difference:.1e} with {original.description}"
+        doubt = doubts.stale_statistics(imported)
+        if data and not (doubt or hints.scaling):
+            doubt = doubts.check_pixels(imported, data, likely)
+
+    size = hints.recipe.name if hints.recipe else f"{network.parameters:,} parameters"
+    sentences = [
+        f"{name} {what}. Its network ({size}) is rebuilt {basis}.",
         preprocessing.assumptions(network, info, scaling),
-    )
-    return architecture, weights, info
+        f"It states that its pixels are {stated.text}." if stated else None,
+        *imported.notes,
+        doubt,
+    ]
+    log.warning("%s", " ".join(filter(None, sentences)))
+    return Fitted(architecture, imported.weights, info, imported.origins, scaling is None)
 
 
-def _from_graph(original: OriginalNetwork, recipe: Recipe | None) -> tuple[Architecture, Arrays]:
-    if recipe is None:
-        return read_network(original)
-    network = Architecture.build(recipe.layers, *read_sizes(original))
-    if not prepares_images(original):
-        network = _without_preparation(network)
-    return network, match_weights(network, original.variables, None)
+def _read(source: Source, hints: Hints, likely: Shape) -> Imported:
+    if isinstance(source, VerifiedCheckpoint):
+        variables, meta = read_variables(source), read_meta_graph(source)
+        if meta is None:
+            # A scaling that the user gives replaces the recipe's own.
+            own_scaling, any_size = not hints.scaling, not hints.fits_data
+            return read_by_shapes(
+                variables, hints.recipe, likely, hints.copy, own_scaling, any_size
+            )
+        imported = read_graph(meta, variables, hints.recipe, hints.copy, likely)
+        borrowed = [f"Its graph is that of {path.name}." for path in [source.borrowed_meta] if path]
+        return dataclasses.replace(imported, notes=(*borrowed, *imported.notes))
+    if not isinstance(source, ModelFile):
+        return read_live(source)
+    if source.kind == "Keras file":
+        return read_file(source.path)
+    read = read_saved_model if source.kind == "SavedModel" else read_frozen
+    return read_graph(*read(source.path), None, hints.copy, likely)
 
 
-def _from_shapes(
-    variables: Arrays,
-    recipe: Recipe | None,
-    data: DataInfo,
-    scaling: Scaling | None,
-    copy: int | None,
-) -> tuple[Architecture, Arrays]:
-    if recipe is None:
-        raise LenetError(
-            "it has neither a .meta graph nor a run record of its own, and shapes prove nothing"
-            f" about activations or pooling. Give {option('recipe')}."
-            f" {fitting_recipes(variables, data.image_shape, data.classes)}"
+def _described(source: Source) -> tuple[str, str]:
+    if isinstance(source, VerifiedCheckpoint):
+        return str(source.prefix), "has no run record"
+    if isinstance(source, ModelFile):
+        return str(source.path), f"is a {source.kind}"
+    return "This model", "is Keras's"
+
+
+def _with_keep_prob(imported: Imported, keep_prob: float | None) -> Imported:
+    fed, network = imported.fed_dropouts, imported.architecture
+    if keep_prob is None:
+        note = (
+            f"The rate of its dropout ({', '.join(fed)}) was only ever fed, so it is taken to keep"
+            f" 0.5. That matters only in further training; {option('keep_prob')} sets it."
         )
-    network = Architecture.build(recipe.layers, data.image_shape, data.classes)
-    if scaling:  # The user's scaling replaces the recipe's own.
-        network = _without_preparation(network)
-    return network, match_weights(network, variables, copy)
-
-
-def _without_preparation(network: Architecture) -> Architecture:
-    """Without a recipe's own padding and scaling, where those were done outside the graph."""
-    first = next(s for s in network.shaped_layers if not isinstance(s.layer, Pad | Rescale))
-    return Architecture(network.shaped_layers[network.shaped_layers.index(first) :])
+        return dataclasses.replace(imported, notes=(*imported.notes, note)) if fed else imported
+    if not fed:
+        raise LenetError(
+            f"{option('keep_prob')} would have no effect: it has no dropout of unstated rate"
+        )
+    layers = [
+        replace(layer, keep_prob=keep_prob)
+        if isinstance(layer, Dropout) and layer.name in fed
+        else layer
+        for layer in network.layers
+    ]
+    changed = Architecture.build(layers, network.input_shape, network.classes)
+    return dataclasses.replace(imported, architecture=changed)
 
 
 @contextlib.contextmanager
-def _refusing(saved: VerifiedCheckpoint) -> Iterator[None]:
-    """Names the checkpoint in each refusal."""
+def _refusing(name: str) -> Iterator[None]:
+    """Names the model in each refusal."""
     try:
         yield
     except LenetError as error:
-        raise LenetError(f"Cannot use {saved.prefix}: {str(error).rstrip('.')}.") from None
-    except (ArithmeticError, LookupError, StopIteration, TypeError, ValueError) as error:
-        # A .meta has no checksum, so a flipped bit shows only as an op that makes no sense.
-        raise LenetError(f"Cannot use {saved.prefix}: its graph is damaged ({error!r}).") from error
+        raise LenetError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
+    except (
+        ArithmeticError,
+        LookupError,
+        RecursionError,
+        StopIteration,
+        TypeError,
+        ValueError,
+    ) as error:
+        # A graph has no checksum, so a flipped bit cannot be told from a form that is new to us.
+        raise LenetError(f"Cannot use {name}: we cannot follow its network ({error!r}).") from error

@@ -1,40 +1,41 @@
-"""Runs a checkpoint's own graph beside the rebuilt network, and refuses if they differ."""
+"""Runs somebody else's model beside the network rebuilt from it, and refuses if they differ."""
 
 import math
 
 import numpy as np
 
-from tf_lenet.arrays import Array, Arrays
-from tf_lenet.descriptions.architecture import Architecture
+from tf_lenet.arrays import Array
 from tf_lenet.errors import LenetError
-from tf_lenet.importers.graphs.running import OriginalNetwork
+from tf_lenet.importers.imported import Imported, Original
+from tf_lenet.maths.metrics import softmax
 from tf_lenet.v1.engine import V1Engine
 
-TOLERANCE = 2e-5  # Relative to each input's largest logit, or to 1 if that is smaller.
+TOLERANCE = 2e-5  # Relative to each input's largest output, or to 1 if that is smaller.
 
 
-def prove(
-    original: OriginalNetwork, architecture: Architecture, weights: Arrays, images: Array | None
-) -> float:
-    """Returns the largest difference, over random inputs and over `images` if there are any."""
-    shape = architecture.input_shape
-    if math.prod(shape) != math.prod(original.input_shape):
-        raise LenetError(f"its graph takes {original.input_shape}, but the recipe takes {shape}")
-    random = np.random.default_rng(0)
+def prove(imported: Imported, original: Original, images: Array | None, reach: float) -> float:
+    """Returns the largest difference, over random inputs and over `images` if there are any.
+
+    `reach` is the size of the inputs that the model is meant for, such as 1 or 255.
+    """
+    architecture, random = imported.architecture, np.random.default_rng(0)
     # Small, signed and large inputs, so that a clipped or leaky activation shows as well.
-    groups = [random.uniform(low, high, (4, *shape)) for low, high in [(0, 1), (-2, 2), (0, 16)]]
+    ranges = [(0, 1), (-2, 2), (0, 16), (0, reach)]
+    groups = [random.uniform(*limits, (4, *architecture.input_shape)) for limits in ranges]
     inputs = np.concatenate(groups if images is None else [*groups, images]).astype(np.float32)
-    inputs = random.permutation(np.abs(inputs).round() if original.takes_whole_numbers else inputs)
+    if imported.takes_whole_numbers:
+        inputs = np.abs(inputs).round()
 
-    output = original.chain[-1].output
-    theirs = original.run(inputs, [output])[output][: len(inputs)]
-    ours = V1Engine(architecture, weights, "cpu").logits(inputs[: len(theirs)])
+    theirs = original.run(inputs)
+    *_, ours = V1Engine(architecture, imported.weights, "cpu").activations(inputs).values()
+    ours = softmax(ours) if original.gives_probabilities else ours
     difference = math.inf
     if theirs.shape == ours.shape:
         sizes = np.maximum(np.abs(theirs).max(axis=1, keepdims=True), 1)
         difference = float((np.abs(theirs - ours) / sizes).max())
     if not difference <= TOLERANCE:
         raise LenetError(
-            f"the rebuilt network differs from its own graph, by {difference:.2g} of the logits"
+            f"the rebuilt network differs from {original.description},"
+            f" by {difference:.2g} of the outputs"
         )
     return difference

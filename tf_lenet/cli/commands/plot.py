@@ -6,7 +6,6 @@ from absl.flags import FlagValues
 
 from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import CURVES_FILE, RECORD_FILE
-from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT, locate
 from tf_lenet.cli.loading import data_if_any, inputs_of, load_model
 from tf_lenet.cli.printing import print_result
 from tf_lenet.inspection.figures import FILE_NAMES, draw_all
@@ -18,7 +17,7 @@ def run(flags: FlagValues) -> None:
     image = Path(flags.image).expanduser() if flags.image else None
     inputs = [*inputs_of(flags), *([image] if image else [])]
     # In the run's own folder, its curves are there already.
-    own_folder = locate(flags.checkpoint or DEFAULT_CHECKPOINT).parent.resolve() == folder.resolve()
+    own_folder = any(path.parent.resolve() == folder.resolve() for path in inputs_of(flags))
     there = (
         {CURVES_FILE}
         if own_folder and all((folder / n).is_file() for n in (RECORD_FILE, CURVES_FILE))

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.errors import LenetError
+from tf_lenet.importers.graphs.dropout import dropout_ending_in
 from tf_lenet.importers.graphs.saved_graph import (
     FUSED_NORMS,
     PIPELINE_OPS,
     PLACEHOLDER_OPS,
     SavedGraph,
+    is_training,
     node_name,
 )
 
@@ -21,15 +23,20 @@ READS_LOGITS = {
 ADDS = {"Add", "AddV2", "BiasAdd"}
 # Every op that the reader turns into a layer with weights, or names in its refusal.
 WEIGHTED = {"Conv2D", "MatMul", "DepthwiseConv2dNative", "Conv3D", "BatchMatMulV2", "Einsum"}
+BATCH_STATISTICS = (
+    "normalises by the statistics of whatever it is given, and keeps no moving ones to use in their"
+    " place"
+)
 
 
 class Link(NamedTuple):
-    """One op of a chain. Dropout and a hand-made leaky ReLU, which take several, count as one."""
+    """One op of a chain. Dropout, unfused batch norm and a hand-made leaky ReLU count as one."""
 
     op: str
     node: tf.NodeDef  # The op that gives the output.
     source: str  # The tensor that it transforms.
     operands: list[str]  # Its other inputs, which do not depend on the images.
+    keep_prob: float | None = None  # Of dropout, if the graph states it.
 
     @property
     def output(self) -> str:
@@ -69,7 +76,7 @@ class ChainFinder:
         return (
             not backward
             and data in graph.from_input
-            and kernel in graph.from_variables
+            and kernel in graph.from_weights
             and kernel not in graph.from_input
         )
 
@@ -77,7 +84,7 @@ class ChainFinder:
         for node, source in self.graph.followers(last_layer):
             if node.op in READS_LOGITS or self._begins_sigmoid_loss(node):
                 return f"{source.name}:0"
-        cut_off = self.graph.from_variables - self.graph.from_input
+        cut_off = self.graph.from_weights - self.graph.from_input
         if any("Softmax" in self.graph.nodes[name].op for name in cut_off):
             raise LenetError("its graph is damaged: its images do not reach its softmax")
         # Nothing scores this network, so it ends where its last layer does.
@@ -95,24 +102,30 @@ class ChainFinder:
         """Whether it is a bias, a batch norm or an output's activation."""
         if node.op in ("Sigmoid", "Tanh", "Relu"):
             return True
-        _, operands = self._split_inputs(node)
-        trained = any(node_name(tensor) in self.graph.from_variables for tensor in operands)
+        _, operands = self.graph.split_inputs(node)
+        trained = any(node_name(tensor) in self.graph.from_weights for tensor in operands)
         return trained and node.op in ADDS | FUSED_NORMS | {"Mul"}
 
     def _link(self, node: tf.NodeDef) -> Link:
-        if source := self._dropout_source(node):
-            return Link("Dropout", node, source, [])
-        carried, operands = self._split_inputs(node)
+        if dropout := dropout_ending_in(self.graph, node):
+            return Link("Dropout", node, dropout.source, [], dropout.keep_prob)
+        carried, operands = self.graph.split_inputs(node)
+        if norm := self._unfused_norm(node):
+            return norm
         # A hand-made leaky ReLU is maximum(x, slope * x), with its inputs in either order.
         if node.op == "Maximum" and len(carried) == 2:
             for plain, scaled in carried, carried[::-1]:
                 product = self.graph.node(scaled)
-                factors, slope = self._split_inputs(product)
+                factors, slope = self.graph.split_inputs(product)
                 if product.op == "Mul" and factors == [plain]:
                     return Link("LeakyMaximum", node, plain, slope)
         if node.op == "Merge":  # Name what the tf.cond holds, rather than the Merge itself.
             node = self.graph.node(self.graph.through_identities(node.input[0]))
             raise LenetError(f"its graph has the op {node.op} inside a tf.cond, which we lack")
+        if node.op in FUSED_NORMS and is_training(node):
+            raise LenetError(f"its batch norm {node.name} {BATCH_STATISTICS}")
+        if len(carried) > 1 and self._uses_batch_statistics(carried):
+            raise LenetError(f"its op {node.name} {BATCH_STATISTICS}")
         if len(carried) != 1:
             raise LenetError(
                 f"its graph is not a plain chain of layers: the op {node.op} ({node.name}) joins"
@@ -120,25 +133,37 @@ class ChainFinder:
             )
         return Link(node.op, node, carried[0], operands)
 
-    def _split_inputs(self, node: tf.NodeDef) -> tuple[list[str], list[str]]:
-        """Those that carry the images' values, and the others."""
-        inputs = self.graph.inputs(node)
-        carried = [tensor for tensor in inputs if node_name(tensor) in self.graph.from_input]
-        return carried, [tensor for tensor in inputs if tensor not in carried]
+    def _unfused_norm(self, node: tf.NodeDef) -> Link | None:
+        """tf.nn.batch_normalization is x * factor + (shift - mean * factor).
 
-    def _dropout_source(self, node: tf.NodeDef) -> str | None:
-        """What goes into the dropout that `node` ends, in any TensorFlow 1 version's spelling."""
+        The factor is scale * rsqrt(variance + epsilon). The link's operands are the scale, shift,
+        mean, variance and epsilon, with "" for a scale or a shift that it does without.
+        """
         graph = self.graph
-        if node.op == "Merge":  # tf.cond(training, dropout, identity), as tf.layers.dropout has it.
-            ends = [graph.through_identities(tensor) for tensor in graph.inputs(node)]
-            starts = [self._dropout_source(graph.node(end)) or end for end in ends]
-            sources = set(map(graph.through_identities, starts))
-            return sources.pop() if len(sources) == 1 and starts != ends else None
-        carried, others = self._split_inputs(node)
-        masked = any(node_name(tensor) in graph.from_random for tensor in others)
-        if node.op in ("Mul", "Select", "SelectV2") and len(carried) == 1 and masked:
-            scaled = graph.node(carried[0])
-            source, _ = self._split_inputs(scaled)
-            if scaled.op in ("Mul", "RealDiv", "Div") and len(source) == 1:
-                return source[0]
-        return None
+
+        def inputs_if(tensor: str, *ops: str) -> list[str]:
+            return graph.inputs(graph.node(tensor)) if graph.node(tensor).op in ops else []
+
+        match inputs_if(node.name, "Add", "AddV2"):
+            case [product, offset] if len(factors := inputs_if(product, "Mul")) == 2:
+                source, factor = factors
+            case _:
+                return None
+        root, scale = inputs_if(factor, "Mul") or (factor, "")
+        shift, moved = inputs_if(offset, "Sub") or ("", offset)
+        spread = [t for total in inputs_if(root, "Rsqrt") for t in inputs_if(total, "Add", "AddV2")]
+        mean, *rest = inputs_if(moved, "Mul") or [""]
+        if not spread or rest != [factor] or node_name(factor) in graph.from_input:
+            return None
+        if not shift:  # Then it is x * factor + -mean * factor.
+            mean, *_ = inputs_if(mean, "Neg") or [""]
+        return Link("BatchNorm", node, source, [scale, shift, mean, *spread]) if mean else None
+
+    def _uses_batch_statistics(self, tensors: list[str]) -> bool:
+        """Whether a square root of the images' values is among the last few ops before these."""
+        for _ in range(4):
+            nodes = [self.graph.node(tensor) for tensor in tensors]
+            if any(node.op in ("Rsqrt", "Sqrt") for node in nodes):
+                return True
+            tensors = [tensor for node in nodes for tensor in self.graph.split_inputs(node)[0]]
+        return False

@@ -1,22 +1,25 @@
 """Chooses among the networks in one graph, as when a notebook cell was run twice."""
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.descriptions.layers import Shape
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.graphs.chains import ChainFinder
-from tf_lenet.importers.graphs.running import OriginalNetwork
-from tf_lenet.importers.graphs.saved_graph import VARIABLE_OPS, SavedGraph
+from tf_lenet.importers.graphs.running import RunnableChain
+from tf_lenet.importers.graphs.saved_graph import VARIABLE_OPS, SavedGraph, attribute
 from tf_lenet.options import option
 
 
-def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> OriginalNetwork:
+def choose_network(
+    graph: SavedGraph, variables: Arrays, copy: int | None, likely: Shape
+) -> RunnableChain:
     finder = ChainFinder(graph)
     # Scripts also build one network twice on the same variables, to train it and to test it.
     copies: dict[frozenset[str], list[str]] = {}
     for node in finder.last_layers():
-        own = frozenset(n for n in graph.upstream(node) if graph.nodes[n].op in VARIABLE_OPS)
-        copies.setdefault(own, []).append(node.name)
+        copies.setdefault(_weights_of(graph, node), []).append(node.name)
     if not copies:
         raise LenetError("its graph has no convolution or dense layer that reads images")
 
@@ -28,25 +31,50 @@ def choose_network(graph: SavedGraph, variables: Arrays, copy: int | None) -> Or
             )
         candidates = [candidates[copy - 1]]
     elif len(copies) > 1:
-        evidence = [_trained(graph, own, variables) for own in copies]
+        values = {own: _saved_values(graph, own, variables) for own in copies}
+        evidence = [(values[own] is not None, _trained(graph, own, variables)) for own in copies]
         candidates = [own for own, e in zip(copies, evidence, strict=True) if e == max(evidence)]
+        if all(values[own] == values[candidates[0]] for own in candidates):
+            candidates = candidates[:1]
     if len(candidates) > 1:
         choices = "; ".join(
             f"{option('copy', number)} ends in {ends[0]}"
             for number, ends in enumerate(copies.values(), 1)
         )
         raise LenetError(
-            f"its graph holds {len(copies)} networks, and it cannot be told which was trained."
-            f" Choose one: {choices}"
+            f"its graph holds {len(copies)} networks with other weights or outputs, and it cannot"
+            f" be told which was trained. Choose one: {choices}"
         )
 
-    *others, first = reversed(copies[candidates[0]])
-    for name in others:  # The one for testing comes later, and has fewer training-only ops.
+    readable, refusals = [], []
+    for name in copies[candidates[0]]:
         try:
-            return OriginalNetwork(graph, finder.chain(graph.nodes[name]), variables)
-        except LenetError:
-            continue
-    return OriginalNetwork(graph, finder.chain(graph.nodes[first]), variables)
+            readable.append(
+                RunnableChain(graph, finder.chain(graph.nodes[name]), variables, likely)
+            )
+        except LenetError as error:
+            refusals.append(error)
+    if not readable:
+        raise refusals[0]
+    # The one for training has the dropout. Else the last, for testing, has the fewest other ops.
+    return max(reversed(readable), key=lambda r: sum(link.op == "Dropout" for link in r.chain))
+
+
+def _weights_of(graph: SavedGraph, last_layer: tf.NodeDef) -> frozenset[str]:
+    nodes = [graph.nodes[name] for name in graph.upstream(last_layer)]
+    if graph.frozen:  # Among its constants, only the kernels are sure to be weights.
+        nodes = [n for n in nodes if len(attribute(n, "value").tensor.tensor_shape.dim) > 1]
+    return frozenset(node.name for node in nodes if node.op in graph.weight_ops)
+
+
+def _saved_values(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> list[bytes] | None:
+    """What tells two copies apart. None if the checkpoint lacks one of its variables."""
+    nodes = [graph.nodes[name] for name in own]
+    values = [
+        graph.constant(n) if graph.frozen else variables.get(graph.saved_as(n)[0]) for n in nodes
+    ]
+    found = sorted(value.tobytes() for value in values if value is not None)
+    return found if len(found) == len(own) else None
 
 
 def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
@@ -62,10 +90,10 @@ def _trained(graph: SavedGraph, own: frozenset[str], variables: Arrays) -> bool:
     }
     for names in slots, own:
         moved = [
-            not np.array_equal(np.broadcast_to(start, value.shape), value)
+            not np.array_equal(np.resize(start, value.shape), value)
             for name in names
             if (start := _constant_start(graph, name)) is not None
-            and (value := variables.get(graph.saved_name(graph.nodes[name]))) is not None
+            and (value := variables.get(graph.saved_as(graph.nodes[name])[0])) is not None
         ]
         if moved:
             return any(moved)

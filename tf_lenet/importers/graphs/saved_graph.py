@@ -3,6 +3,7 @@
 import collections
 import graphlib
 import math
+import operator
 from collections.abc import Callable, Iterator
 
 import tensorflow.compat.v1 as tf
@@ -10,12 +11,26 @@ import tensorflow.compat.v1 as tf
 from tf_lenet.arrays import Array
 from tf_lenet.errors import LenetError
 
-MAX_NODES = 200_000
 MAX_CONSTANT_VALUES = 250_000_000  # Some scripts put their whole data set in the graph.
 
 VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 PLACEHOLDER_OPS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
-PIPELINE_OPS = {"IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2"}
+DEQUEUES = {
+    f"QueueDequeue{amount}{version}" for amount in ("", "Many", "UpTo") for version in ("", "V2")
+}
+PIPELINE_OPS = DEQUEUES | {
+    "IteratorGetNext",
+    "IteratorGetNextSync",
+    "ParseExample",
+    "ParseExampleV2",
+}
+READS = ("Identity", "ReadVariableOp", "StopGradient", "Snapshot")  # They pass their input on.
+# The arithmetic that a graph may do on a rate or a scale.
+FORMULAS: dict[str, Callable[..., float]] = {
+    "Add": operator.add, "AddV2": operator.add, "Sub": operator.sub, "Mul": operator.mul,
+    "Div": operator.truediv, "RealDiv": operator.truediv, "Inv": lambda x: 1 / x,
+    "Reciprocal": lambda x: 1 / x, "Cast": float, "PlaceholderWithDefault": float,
+}  # fmt: skip
 FUSED_NORMS = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}
 SHAPE_OPS = {"Shape", "ShapeN", "Size", "Rank"}  # They see a tensor's shape, but not its values.
 
@@ -24,14 +39,22 @@ def node_name(tensor: str) -> str:
     return tensor.lstrip("^").partition(":")[0]
 
 
+def attribute(node: tf.NodeDef, key: str) -> tf.AttrValue:
+    """Empty if it is absent. Indexing `node.attr` would add the key to the op."""
+    return node.attr.get(key, tf.AttrValue())
+
+
+def is_training(norm: tf.NodeDef) -> bool:
+    return "is_training" not in norm.attr or bool(norm.attr["is_training"].b)
+
+
 def _values(constant: tf.NodeDef) -> int:
     return int(math.prod(axis.size for axis in constant.attr["value"].tensor.tensor_shape.dim))
 
 
 class SavedGraph:
     def __init__(self, graph_def: tf.GraphDef, saver_scope: str) -> None:
-        if len(graph_def.node) > MAX_NODES:
-            raise LenetError(f"its graph has more than the limit of {MAX_NODES:,} ops")
+        self.graph_def = graph_def
         self.versions = graph_def.versions
         self.saver_scope = saver_scope  # Of the Saver that wrote the checkpoint; there may be more.
         self.nodes: dict[str, tf.NodeDef] = {node.name: node for node in graph_def.node}
@@ -52,7 +75,11 @@ class SavedGraph:
         except graphlib.CycleError:
             raise LenetError("its graph is damaged: it has a cycle") from None
 
-        self.from_variables = self.downstream(lambda node: node.op in VARIABLE_OPS)
+        # Freezing a graph turns its variables into constants.
+        self.frozen = not any(node.op in VARIABLE_OPS for node in graph_def.node)
+        self.weight_ops = {"Const"} if self.frozen else VARIABLE_OPS
+        self.from_weights = self.downstream(lambda node: node.op in self.weight_ops)
+        self._first_inputs = self._find_first_inputs()
         self.from_random = self.downstream(lambda node: "RandomUniform" in node.op)
         self.from_input = self.downstream(self._may_be_input)
 
@@ -63,6 +90,12 @@ class SavedGraph:
 
     def node(self, tensor: str) -> tf.NodeDef:
         return self.nodes[node_name(tensor)]
+
+    def split_inputs(self, node: tf.NodeDef) -> tuple[list[str], list[str]]:
+        """Those that carry the images' values, and the others."""
+        inputs = self.inputs(node)
+        carried = [tensor for tensor in inputs if node_name(tensor) in self.from_input]
+        return carried, [tensor for tensor in inputs if tensor not in carried]
 
     def downstream(self, is_source: Callable[[tf.NodeDef], bool]) -> set[str]:
         """The ops whose values depend on an op that `is_source`, those included."""
@@ -95,16 +128,31 @@ class SavedGraph:
                     queue.append(node)
                     yield node, source
 
-    def saved_name(self, variable: tf.NodeDef) -> str:
-        """What the Saver calls a variable: its own name, unless the script gave it another."""
+    def saved_as(self, variable: tf.NodeDef) -> tuple[str, str]:
+        """What the Saver calls a variable, and which slice of that it is, if it is partitioned."""
         for assign in self.consumers[variable.name]:
             if assign.op in ("Assign", "AssignVariableOp"):
                 tensor = self.through_identities(self.inputs(assign)[1])
                 restore = self.node(tensor)
-                if restore.op == "RestoreV2" and restore.name.startswith(f"{self.saver_scope}/"):
-                    names = self.node(restore.input[1]).attr["value"].tensor.string_val
-                    return str(names[int(tensor.partition(":")[2])].decode())
-        return str(variable.name)
+                own = restore.name.startswith(f"{self.saver_scope}/")
+                if own and restore.op in ("RestoreV2", "RestoreSlice"):
+                    lists = (
+                        self.node(name).attr["value"].tensor.string_val
+                        for name in restore.input[1:3]
+                    )
+                    name, part = (texts[int(tensor.partition(":")[2])].decode() for texts in lists)
+                    return name, part
+        return str(variable.name), ""
+
+    def number(self, tensor: str) -> float | None:
+        """The value of a scalar that follows from constants and placeholders' defaults alone."""
+        node = self.node(self.through_identities(tensor))
+        if (value := self.constant(node)) is not None:
+            return float(value.item()) if value.size == 1 and value.dtype.kind in "fiu" else None
+        if node.op not in FORMULAS or node.name in self.from_input:
+            return None
+        numbers = [self.number(name) for name in self.inputs(node)]
+        return None if None in numbers else FORMULAS[node.op](*numbers)
 
     @staticmethod
     def constant(node: tf.NodeDef) -> Array | None:
@@ -114,20 +162,31 @@ class SavedGraph:
         return value
 
     def through_identities(self, tensor: str) -> str:
-        while (node := self.node(tensor)).op == "Identity":
+        while (node := self.node(tensor)).op in READS:
             tensor = self.inputs(node)[0]
         return tensor
+
+    def stated_shape(self, tensor: str) -> list[int] | None:
+        """With -1 for a size that is not stated; None if not even the number of axes is."""
+        node, index = self.node(tensor), int(tensor.partition(":")[2] or 0)
+        # TensorFlow 1.0 leaves a placeholder's own `shape` empty if any size in it is None.
+        shapes = [attribute(node, "shape").shape]
+        for key in "_output_shapes", "output_shapes":
+            shapes += attribute(node, key).list.shape[index : index + 1]
+        return next(([axis.size for axis in shape.dim] for shape in shapes if shape.dim), None)
 
     def _may_be_input(self, node: tf.NodeDef) -> bool:
         """Whether it could hold images, as keep_prob or a batch size could not."""
         if node.op not in PLACEHOLDER_OPS:
             return node.op in PIPELINE_OPS
-        shape = node.attr["shape"].shape
-        if len(shape.dim) >= 2:
-            return True
-        # With no shape stated, images give themselves away by what is done to them first.
-        return any(
-            user.op in ("Reshape", "Conv2D", "MatMul") and node_name(user.input[0]) == node.name
-            for user in self.consumers[node.name]
-            if not shape.dim
-        )
+        shape = self.stated_shape(node.name)
+        return len(shape) >= 2 if shape else node.name in self._first_inputs
+
+    def _find_first_inputs(self) -> set[str]:
+        """The ops that lead to a layer's first input. That is how images with no shape are told."""
+        found = {node.name for node in self.nodes.values() if node.op in ("Conv2D", "MatMul")}
+        for name in reversed(self.order):
+            if name in found:
+                inputs = [t for t in self.inputs(self.nodes[name]) if self.node(t).op != "Const"]
+                found |= set(map(node_name, inputs[:1]))
+        return found
