@@ -40,6 +40,9 @@ def chain(shape, *chained):
     random = np.random.default_rng(0)
     for w in model.weights:
         w.assign(random.uniform(0.2, 1, w.shape) if w.ndim < 2 else random.normal(0, 0.3, w.shape))
+    for layer in chained:
+        if isinstance(layer, L.Normalization):
+            layer.finalize_state()  # It computes with a copy of its variables.
     return model
 
 

@@ -63,7 +63,7 @@ class KerasLayer:
 
 @dataclass
 class Chain:
-    config: Json
+    config: Json  # Just as it was saved, which is how Keras would see it.
     input_shape: Shape  # Of one example, as Keras takes it.
     takes_whole_numbers: bool
     layers: list[KerasLayer]
@@ -87,7 +87,8 @@ def read_chain(text: str | bytes) -> Chain:
     computing = [layer for layer in layers if layer.kind not in ("InputLayer", "Identity")]
     if not computing:
         raise LenetError("it has no layers")
-    chain = Chain(config, _input_shape(config, layers[0]), "int" in layers[0].dtype, computing)
+    shape = _input_shape(config, layers[0])
+    chain = Chain(json.loads(text), shape, "int" in layers[0].dtype, computing)
     for first, second in itertools.combinations(chain.weighted, 2):
         if [step.name for step in first.place] == [step.name for step in second.place]:
             raise first.refusal("is used twice, and our layers cannot share weights")

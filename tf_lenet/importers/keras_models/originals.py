@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from tf_lenet import twin
 from tf_lenet.arrays import Array
 from tf_lenet.devices.placing import placed_on
 from tf_lenet.importers.imported import Original
 from tf_lenet.importers.keras_models import files, kinds
 from tf_lenet.importers.keras_models.configs import Chain, KerasLayer, nested_values
 from tf_lenet.importers.keras_models.layout import Feed
-from tf_lenet.importers.keras_models.stock_layers import build_stock_model, our_layers
+from tf_lenet.importers.keras_models.stock_layers import build_stock_model
 from tf_lenet.lazy import keras
 
 # Keras builds whatever a description names, even where that has no bearing on inference.
@@ -26,6 +27,7 @@ HARMLESS = {
     "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "LecunNormal",
     "LecunUniform", "Ones", "Orthogonal", "RandomNormal", "RandomUniform", "TruncatedNormal",
     "VarianceScaling", "Zeros", "L1", "L2", "L1L2", "MaxNorm", "MinMaxNorm", "NonNeg", "UnitNorm",
+    "__tuple__", "__numpy__",
 }  # fmt: skip
 HARMLESS_MODULES = {
     "keras", "keras.layers", "keras.initializers", "keras.regularizers", "keras.constraints",
@@ -105,10 +107,12 @@ def _safe_to_open(path: Path, suffix: str, chain: Chain) -> bool:
 
 def _harmless(entry: dict[str, Any]) -> bool:
     name, module = str(entry["class_name"]), str(entry.get("module", "keras"))
-    if name == "function":
-        return entry.get("config") == "tf_lenet>scaled_tanh" and module == "builtins"
-    if name in kinds.OURS:
-        return entry.get("registered_name") == f"tf_lenet>{name}"
+    if module == "tf_lenet.twin.lecun_layers":
+        own = "scaled_tanh" if entry.get("config") == "tf_lenet>scaled_tanh" else name
+        return (
+            own in (*kinds.OURS, "scaled_tanh")
+            and entry.get("registered_name") == f"tf_lenet>{own}"
+        )
     return (
         name in HARMLESS
         and module in HARMLESS_MODULES
@@ -117,7 +121,7 @@ def _harmless(entry: dict[str, Any]) -> bool:
 
 
 def _load(path: Path, suffix: str) -> Any:
-    our_layers()
+    twin.lecun_layers  # noqa: B018  (Keras can load our own layers once this has been imported.)
     # Keras tells the format by the name, and takes some paths for addresses, so it gets a copy.
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         copy = shutil.copyfile(path, Path(folder, f"model{suffix}"))

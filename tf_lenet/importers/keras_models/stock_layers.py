@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from tf_lenet import twin
 from tf_lenet.importers.keras_models import kinds
 from tf_lenet.importers.keras_models.configs import Chain, KerasLayer
-from tf_lenet.lazy import keras, lazy_names
+from tf_lenet.lazy import keras
 
 # What bears on inference. Initialisers, regularisers and constraints could name code.
 SETTINGS = {
@@ -19,11 +20,6 @@ SETTINGS = {
     "output_shape", "padding", "pool_size", "scale", "strides", "target_shape", "units", "use_bias",
     "variance",
 }  # fmt: skip
-
-
-def our_layers() -> Any:
-    """The twin's 1998 layers, which import Keras. From then on, Keras can load them too."""
-    return lazy_names("tf_lenet.twin", {"lecun_layers": "lecun_layers"})("lecun_layers")
 
 
 def build_stock_model(chain: Chain) -> Any:
@@ -52,6 +48,6 @@ def _stock_layer(layer: KerasLayer) -> Any:
         settings["negative_slope"] = settings.pop("alpha")
     if layer.kind == "Activation":
         name = layer.settings["activation"]
-        settings["activation"] = our_layers().scaled_tanh if ">" in name else name
-    home = our_layers() if layer.kind in kinds.OURS else keras.layers
+        settings["activation"] = twin.lecun_layers.scaled_tanh if ">" in name else name
+    home = twin.lecun_layers if layer.kind in kinds.OURS else keras.layers
     return getattr(home, layer.kind)(**settings, dtype="float32")
