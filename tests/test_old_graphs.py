@@ -202,6 +202,9 @@ CHAINS = {
     "global max pooling": lambda x, _: dense(tf.reduce_max(conv(x), [1, 2])),
     "a kernel larger than its input": lambda x, _: dense(conv(conv(conv(conv(x))))),
     "a function and a cond": in_functions,
+    "a leaky ReLU out of abs": lambda x, _: dense(0.6 * (h := conv(x)) + 0.4 * tf.abs(h)),
+    "a leaky ReLU out of two": lambda x, _: dense(tf.nn.relu(h := conv(x)) - 0.3 * tf.nn.relu(-h)),
+    "a check of numerics": lambda x, _: dense(tf.check_numerics(conv(x), "conv")),
 }
 
 
@@ -216,6 +219,51 @@ def test_an_input_with_channels_first_is_taken_with_channels_last():
     model = tf_lenet.load("model", dataset="none")
     inputs = np.resize(IMAGES / 255, (8, 3, 6, 8)).transpose(0, 2, 3, 1)
     np.testing.assert_allclose(model.logits(inputs), expected, atol=1e-4)
+
+
+REFUSED = {
+    "an activation out of Sigmoid, Mul": lambda x, _: dense((h := conv(x)) * tf.sigmoid(h)),
+    "a loop, such as tf.map_fn|op TensorListStack": lambda x, _: dense(conv(tf.map_fn(tf.tanh, x))),
+    "examples in columns": lambda x, _: tf.transpose(
+        variable(10, 784) @ tf.transpose(tf.reshape(x, [-1, 784]))
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", REFUSED)
+def test_a_chain_that_we_lack_gets_its_true_reason(reason):
+    save(REFUSED[reason])
+    with pytest.raises(LenetError, match=reason):
+        tf_lenet.load("model")
+
+
+def test_a_keep_prob_in_a_variable_and_batch_norms_momentum_are_kept():
+    save(lambda x, _: dense(tf.nn.dropout(conv(x), rate=1 - tf.Variable(0.8, trainable=False))))
+    assert keep_probs(tf_lenet.load("model")) == [0.8]
+    for style, momentum in ("fixed_in_training_mode", 0.99), ("slim_with_a_flag", 0.999):
+        layers = tf_lenet.load(STYLES / style, dataset="none").architecture.layers
+        assert [layer.momentum for layer in layers if layer.type == "batch_norm"] == [momentum] * 2
+
+
+def test_what_we_pass_over_is_named(caplog):
+    def with_averages(x, _):
+        kernel = tf.Variable(np.eye(784, 10, dtype=np.float32), use_resource=True)
+        flat = tf.reshape(x, [-1, 784])
+        (averages := tf.train.ExponentialMovingAverage(0.9)).apply([kernel])
+        tf.argmax(flat @ averages.average(kernel), 1)
+        return flat @ kernel
+
+    save(with_averages, train=tf.train.AdamOptimizer())
+    tf_lenet.load("model")
+    assert "copy=1 ends in matmul, and uses moving averages" in caplog.text
+
+    with tf.Graph().as_default(), tf.Session() as session:
+        data = tf.data.Dataset.from_tensor_slices(IMAGES).map(tf.image.per_image_standardization)
+        tf.nn.softmax(dense(conv(tf.data.make_one_shot_iterator(data.batch(2)).get_next())))
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, "./model")
+    tf_lenet.load("model")
+    assert "by that image's own values" in caplog.text
 
 
 def edit_graph(change):

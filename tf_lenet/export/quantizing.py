@@ -84,7 +84,8 @@ def _check(model: Trained) -> None:
         raise LenetError(
             f"{option('quantize')} calibrates on training images, so it must know the model's data."
             f" Give {option('pixels')} as its script scaled them, such as"
-            f" {option('pixels', '0..1')}, and {option('dataset', 'NAME')} unless that is mnist."
+            f" {option('pixels', '0..1')}, or {option('pixels', 'auto')} for what it states;"
+            f" and {option('dataset', 'NAME')} unless that is mnist."
         )
     for layer in model.architecture.layers:
         if layer.activation in FLOAT_ACTIVATIONS:

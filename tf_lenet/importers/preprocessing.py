@@ -45,8 +45,8 @@ def assumptions(network: Architecture, data: DataInfo, scaling: Scaling | None) 
         return f"It takes what the original took: {show_shape(network.input_shape)}, unscaled."
     padded = "" if data.image_shape == network.input_shape else ", padded with black"
     return (
-        f"Taking data set {data.name} ({option('dataset')}) and pixels"
-        f" {scaling.text if scaling else '0..1'} ({option('pixels')}){padded}."
+        f"Taking data set {data.name} and pixels {scaling.text if scaling else '0..1'}{padded};"
+        f" {option('dataset')} and {option('pixels')} set these."
     )
 
 

@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.graphs.dropout import dropout_ending_in
 from tf_lenet.importers.graphs.saved_graph import (
+    FORMULAS,
     FUSED_NORMS,
     PIPELINE_OPS,
     PLACEHOLDER_OPS,
+    READS,
     SavedGraph,
     is_training,
     node_name,
@@ -20,9 +23,11 @@ READS_LOGITS = {
     "Softmax", "LogSoftmax", "Exp", "ArgMax", "InTopK", "InTopKV2",
     "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits",
 }  # fmt: skip
+LOOPS = {"Exit", "While", "StatelessWhile"}
 ADDS = {"Add", "AddV2", "BiasAdd"}
 # Every op that the reader turns into a layer with weights, or names in its refusal.
 WEIGHTED = {"Conv2D", "MatMul", "DepthwiseConv2dNative", "Conv3D", "BatchMatMulV2", "Einsum"}
+ON_EACH_VALUE = {*FORMULAS, *READS, "Sigmoid", "Tanh", "Softplus", "Exp", "Erf", "Pow", "Square"}
 BATCH_STATISTICS = (
     "normalises by the statistics of whatever it is given, and keeps no moving ones to use in their"
     " place"
@@ -36,7 +41,7 @@ class Link(NamedTuple):
     node: tf.NodeDef  # The op that gives the output.
     source: str  # The tensor that it transforms.
     operands: list[str]  # Its other inputs, which do not depend on the images.
-    keep_prob: float | None = None  # Of dropout, if the graph states it.
+    number: float | None = None  # Dropout's keep_prob, or the slope of a hand-made leaky ReLU.
 
     @property
     def output(self) -> str:
@@ -58,6 +63,20 @@ class ChainFinder:
         return [
             n for n in graph.nodes.values() if self._is_layer(n) and n.name not in feeds_a_layer
         ]
+
+    def why_no_layers(self) -> str:
+        """For a graph in which `last_layers` finds none."""
+        graph = self.graph
+        for node in (graph.nodes[name] for name in graph.order):
+            if node.op in WEIGHTED and len(node.input) > 1 and "_grad" not in node.name:
+                first, second = map(node_name, node.input[:2])
+                if first in graph.from_weights - graph.from_input and second in graph.from_input:
+                    return f"its op {node.name} has its examples in columns, which we lack"
+                if any(graph.nodes[name].op in LOOPS for name in graph.upstream(node)):
+                    return "its images pass through a loop, such as tf.map_fn, which we lack"
+                if second in graph.from_weights:
+                    return f"its first layer, {node.name}, reads no placeholder or input pipeline"
+        return "its graph has no convolution or dense layer that reads images"
 
     def chain(self, last_layer: tf.NodeDef) -> list[Link]:
         links: list[Link] = []
@@ -112,13 +131,9 @@ class ChainFinder:
         carried, operands = self.graph.split_inputs(node)
         if norm := self._unfused_norm(node):
             return norm
-        # A hand-made leaky ReLU is maximum(x, slope * x), with its inputs in either order.
-        if node.op == "Maximum" and len(carried) == 2:
-            for plain, scaled in carried, carried[::-1]:
-                product = self.graph.node(scaled)
-                factors, slope = self.graph.split_inputs(product)
-                if product.op == "Mul" and factors == [plain]:
-                    return Link("LeakyMaximum", node, plain, slope)
+        fork, ops = self._fork(carried) if len(carried) > 1 else (None, [])
+        if fork and (slope := self._leaky_slope(node, fork)) is not None:
+            return Link("LeakyRelu", node, fork, [], slope)
         if node.op == "Merge":  # Name what the tf.cond holds, rather than the Merge itself.
             node = self.graph.node(self.graph.through_identities(node.input[0]))
             raise LenetError(f"its graph has the op {node.op} inside a tf.cond, which we lack")
@@ -126,12 +141,36 @@ class ChainFinder:
             raise LenetError(f"its batch norm {node.name} {BATCH_STATISTICS}")
         if len(carried) > 1 and self._uses_batch_statistics(carried):
             raise LenetError(f"its op {node.name} {BATCH_STATISTICS}")
+        if fork:
+            raise LenetError(
+                f"its op {node.name} joins several branches that make an activation out of"
+                f" {', '.join(dict.fromkeys([*ops, node.op]))}, and we lack that activation"
+            )
         if len(carried) != 1:
             raise LenetError(
                 f"its graph is not a plain chain of layers: the op {node.op} ({node.name}) joins"
                 " several branches"
             )
         return Link(node.op, node, carried[0], operands)
+
+    def _fork(self, branches: list[str]) -> tuple[str | None, list[str]]:
+        """The tensor from which all the branches come by ops on single values, and those ops."""
+        graph, ops, ends = self.graph, list[str](), set(branches)
+        while len(ends) > 1:
+            latest = max(ends, key=lambda tensor: graph.order.index(node_name(tensor)))
+            if (node := graph.node(latest)).op not in ON_EACH_VALUE:
+                return None, []
+            ops.insert(0, node.op)
+            ends = ends - {latest} | set(graph.split_inputs(node)[0])
+        return ends.pop(), ops
+
+    def _leaky_slope(self, end: tf.NodeDef, source: str) -> float | None:
+        """Scripts write a leaky ReLU in many ways, so we try the ops out on some numbers."""
+        probes = (-1000, -1, 1, 1000)
+        results = [self.graph.number(f"{end.name}:0", {source: x}) or 0 for x in probes]
+        slope = -results[1]
+        leaky = np.allclose(results, [max(x, slope * x) for x in probes], rtol=1e-5)
+        return slope if leaky else None
 
     def _unfused_norm(self, node: tf.NodeDef) -> Link | None:
         """tf.nn.batch_normalization is x * factor + (shift - mean * factor).

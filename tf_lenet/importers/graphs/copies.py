@@ -14,14 +14,15 @@ from tf_lenet.options import option
 
 def choose_network(
     graph: SavedGraph, variables: Arrays, copy: int | None, likely: Shape
-) -> RunnableChain:
+) -> tuple[RunnableChain, list[str]]:
+    """Returns the chosen network, and a note for the user if that was a choice."""
     finder = ChainFinder(graph)
     # Scripts also build one network twice on the same variables, to train it and to test it.
     copies: dict[frozenset[str], list[str]] = {}
     for node in finder.last_layers():
         copies.setdefault(_weights_of(graph, node), []).append(node.name)
     if not copies:
-        raise LenetError("its graph has no convolution or dense layer that reads images")
+        raise LenetError(finder.why_no_layers())
 
     candidates = list(copies)
     if copy is not None:
@@ -57,7 +58,15 @@ def choose_network(
     if not readable:
         raise refusals[0]
     # The one for training has the dropout. Else the last, for testing, has the fewest other ops.
-    return max(reversed(readable), key=lambda r: sum(link.op == "Dropout" for link in r.chain))
+    chosen = max(reversed(readable), key=lambda r: sum(link.op == "Dropout" for link in r.chain))
+    others = [
+        f"{option('copy', number)} ends in {ends[0]}"
+        + ", and uses moving averages of the weights"
+        * any("MovingAverage" in n for n in own - candidates[0])
+        for number, (own, ends) in enumerate(copies.items(), 1)
+        if own != candidates[0] and copy is None
+    ]
+    return chosen, [f"Its graph holds other networks too: {'; '.join(others)}."] * bool(others)
 
 
 def _weights_of(graph: SavedGraph, last_layer: tf.NodeDef) -> frozenset[str]:

@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from tf_lenet.importers.graphs.saved_graph import PLACEHOLDER_OPS, SavedGraph, node_name
+from tf_lenet.importers.graphs.saved_graph import (
+    PLACEHOLDER_OPS,
+    VARIABLE_OPS,
+    SavedGraph,
+    node_name,
+)
 
 
 class Dropout(NamedTuple):
@@ -25,7 +30,9 @@ def dropout_ending_in(graph: SavedGraph, node: tf.NodeDef) -> Dropout | None:
     if not (factor := graph.number(factors[0])):
         return Dropout(sources[0], None)
     keep_prob = round(1 / factor if scaling.op == "Mul" else factor, 6)
-    # A placeholder whose default keeps everything was given its real value while training.
+    # A placeholder or a variable that now keeps everything had another value while training.
     upstream = graph.upstream(graph.node(factors[0])) | {node_name(factors[0])}
-    fed = keep_prob == 1 and any(graph.nodes[name].op in PLACEHOLDER_OPS for name in upstream)
+    fed = keep_prob == 1 and any(
+        graph.nodes[name].op in PLACEHOLDER_OPS | VARIABLE_OPS for name in upstream
+    )
     return Dropout(sources[0], None if fed else keep_prob)

@@ -21,6 +21,7 @@ SAFE_OPS = FUSED_NORMS | {
     "Conv2D", "MatMul", "BiasAdd", "MaxPool", "AvgPool", "Pad",
     "Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Sigmoid", "Tanh", "Softplus", "Softsign",
     "Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "FloorDiv", "Maximum", "Minimum", "Neg",
+    "Abs", "CheckNumerics", "Dequantize",
     "Sqrt", "Rsqrt", "Square", "Pow", "Reciprocal", "Sum", "Mean", "Max", "Prod",
     "Const", "Identity", "StopGradient", "Snapshot", "Cast", "PlaceholderWithDefault",
     "Reshape", "Squeeze", "ExpandDims", "Transpose", "Split", "EnsureShape",
@@ -52,8 +53,8 @@ def extract(graph: SavedGraph, chain: list[Link], saved: Arrays) -> tuple[tf.Gra
         if original.op in VARIABLE_OPS:
             variables[name] = _value(graph, original, saved)
             node, inputs = _constant(name, variables[name]), []
-        elif (value := graph.constant(original)) is not None:
-            node = _constant(name, value)
+        elif attribute(original, "dtype").type in OTHER_FLOATS and original.op == "Const":
+            node = _constant(name, tf.make_ndarray(original.attr["value"].tensor))
         elif name in dropouts or original.op == "ReadVariableOp":
             inputs = [dropouts.get(name, inputs[0])]
             dtype = attribute(original, "T").type or attribute(original, "dtype").type

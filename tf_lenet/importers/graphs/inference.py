@@ -3,7 +3,14 @@
 import tensorflow.compat.v1 as tf
 
 from tf_lenet.importers.graphs.dropout import dropout_ending_in
-from tf_lenet.importers.graphs.saved_graph import FUSED_NORMS, VARIABLE_OPS, SavedGraph, is_training
+from tf_lenet.importers.graphs.saved_graph import (
+    FUSED_NORMS,
+    PIPELINE_OPS,
+    PLACEHOLDER_OPS,
+    VARIABLE_OPS,
+    SavedGraph,
+    is_training,
+)
 
 # What may stand between a batch's statistic and the assignment to its moving average.
 UPDATE_OPS = {"Identity", "Squeeze", "Reshape", "Cast", "Mul", "Sub", "Add", "AddV2"}
@@ -19,11 +26,11 @@ def settle_conds(graph: SavedGraph) -> SavedGraph:
     """
     for node in graph.nodes.values():
         node.input[:] = [_before_switches(graph, tensor) for tensor in graph.inputs(node)]
-    graph = SavedGraph(graph.graph_def, graph.saver_scope)
+    graph = graph.reindexed()
     for node in (graph.nodes[name] for name in graph.order):
         if node.op == "Merge" and len(node.input) == 2 and (kept := _branch_to_keep(graph, node)):
             _pass_on(node, kept)
-    return SavedGraph(graph.graph_def, graph.saver_scope)
+    return graph.reindexed()
 
 
 def use_moving_statistics(graph: SavedGraph) -> tuple[SavedGraph, set[str]]:
@@ -42,7 +49,18 @@ def use_moving_statistics(graph: SavedGraph) -> tuple[SavedGraph, set[str]]:
         elif _is_statistic(graph, node) and (moving := _moving_average(graph, f"{node.name}:0")):
             _pass_on(node, moving)
             changed.add(node.name)
-    return SavedGraph(graph.graph_def, graph.saver_scope), changed
+    return graph.reindexed(), changed
+
+
+def momentum_of(graph: SavedGraph, moving_mean: str) -> float | None:
+    """Its update is moving -= (moving - batch's) * (1 - momentum), if the graph still has that."""
+    variable = graph.node(graph.through_identities(moving_mean))
+    for update in graph.consumers[variable.name]:
+        if update.op.startswith("AssignSub") and (step := graph.node(update.input[1])).op == "Mul":
+            shares = [share for tensor in graph.inputs(step) if (share := graph.number(tensor))]
+            if shares and 0 < shares[0] <= 1:
+                return round(1 - shares[0], 6)
+    return None
 
 
 def _branch_to_keep(graph: SavedGraph, merge: tf.NodeDef) -> str | None:
@@ -56,6 +74,11 @@ def _branch_to_keep(graph: SavedGraph, merge: tf.NodeDef) -> str | None:
     if all(numbers := [graph.number(end) for end in ends]) and 1 in numbers:
         return branches[1 - numbers.index(1)]  # It chooses between a keep_prob and 1.
     first, second = (graph.upstream(graph.node(t)) | {graph.node(t).name} for t in branches)
+    for branch, end, other in zip(branches, ends, (second - first, first - second), strict=True):
+        # The other branch takes a batch from the training queue, or distorts images in a loop.
+        piped = any(graph.nodes[name].op in PIPELINE_OPS | {"Exit"} for name in other)
+        if piped and graph.node(end).op in PLACEHOLDER_OPS:
+            return branch
     trains = [
         any(_only_for_training(graph, graph.nodes[name]) for name in own)
         for own in (first - second, second - first)

@@ -14,20 +14,25 @@ REARRANGE = {
 }  # fmt: skip
 
 
-def stated_scaling(graph: SavedGraph, tensor: str) -> Scaling | None:
-    """The scaling of `tensor`, the network's input, if the ops before it tell."""
+def stated_scaling(graph: SavedGraph, tensor: str) -> tuple[Scaling | None, str | None]:
+    """The scaling of `tensor`, the network's input, if the ops before it tell.
+
+    Or, in second place, the op that scales it by a number that differs from image to image.
+    """
     scale, offset = 1.0, 0.0  # The network's input is scale * (the tensor that we are at) + offset.
     for _ in graph.nodes:  # No path is longer than the graph.
         node, index = graph.node(tensor), int(tensor.partition(":")[2])
         inputs = graph.inputs(node)
         numbers = [graph.number(name) for name in inputs]
         if node.op == "Cast" and tf.as_dtype(attribute(node, "SrcT").type).is_integer:
-            return scaling_of_bytes(scale, offset, sure=True)
+            return scaling_of_bytes(scale, offset, sure=True), None
         match node.op, numbers:
             case "Mul", [None, float(factor)] | [float(factor), None]:
                 scale *= factor
             case "RealDiv" | "Div", [None, float(divisor)]:
                 scale /= divisor
+            case "RealDiv" | "Div", [None, None]:
+                return None, node.name
             case "Add" | "AddV2", [None, float(term)] | [float(term), None]:
                 offset += scale * term
             case "Sub", [None, float(term)]:
@@ -38,7 +43,7 @@ def stated_scaling(graph: SavedGraph, tensor: str) -> Scaling | None:
                 tensor = earlier
                 continue
         tensor = inputs[numbers.index(None) if None in numbers else 0]
-    return scaling_of_bytes(scale, offset, sure=False)
+    return scaling_of_bytes(scale, offset, sure=False), None
 
 
 def _before_buffer(graph: SavedGraph, node: tf.NodeDef, index: int) -> str | None:

@@ -11,6 +11,7 @@ from tf_lenet.descriptions.layers import NORM_PARTS, Part
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.builder import NetworkBuilder, image_shape_for
 from tf_lenet.importers.graphs.chains import ADDS, Link
+from tf_lenet.importers.graphs.inference import momentum_of
 from tf_lenet.importers.graphs.layout import Layout, channels_last
 from tf_lenet.importers.graphs.running import RunnableChain
 from tf_lenet.importers.graphs.saved_graph import FUSED_NORMS, attribute, node_name
@@ -22,7 +23,7 @@ ACTIVATIONS: dict[str, layers.ActivationName] = {
 # None of these changes the order of the values. Those that could also drop some are checked.
 RESHAPES = {
     "Reshape", "Squeeze", "ExpandDims", "Identity", "StopGradient", "Snapshot", "EnsureShape",
-    "Cast", "Split", "StridedSlice", "ConcatV2",
+    "Cast", "CheckNumerics", "Split", "StridedSlice", "ConcatV2",
 }  # fmt: skip
 ARITHMETIC = ADDS | {"Sub", "Mul", "RealDiv", "Div"}
 ON_MAPS = {"Conv2D", "MaxPool", "AvgPool"}
@@ -146,15 +147,16 @@ class ChainReader:
                     parts[part] = self._per_channel(link, value), self._origin(tensor)
                 fused_epsilon = attribute(link.node, "epsilon").f or 1e-4
                 epsilon = operands[4].item() if op == "BatchNorm" else fused_epsilon
-                builder.add_batch_norm(name, parts, float(f"{epsilon:.7g}"))
+                momentum = momentum_of(self._graph, link.operands[2])
+                stated = {} if momentum is None else {"momentum": momentum}
+                builder.add_batch_norm(name, parts, float(f"{epsilon:.7g}"), **stated)
             case "Dropout":
-                added = builder.add("dropout", name, keep_prob=link.keep_prob or 0.5)
-                self.fed_dropouts += [] if link.keep_prob else [added]
+                added = builder.add("dropout", name, keep_prob=link.number or 0.5)
+                self.fed_dropouts += [] if link.number else [added]
             case "LeakyRelu":
                 slope = link.node.attr["alpha"].f if "alpha" in link.node.attr else 0.2
+                slope = slope if link.number is None else link.number
                 builder.add("leaky_relu", name, slope=float(f"{slope:.7g}"))
-            case "LeakyMaximum" if operands[0].size == 1:
-                builder.add("leaky_relu", name, slope=float(f"{operands[0].item():.7g}"))
             case "Maximum" if not operands[0].any():
                 builder.activate("relu", name)
             case op if op in ACTIVATIONS:

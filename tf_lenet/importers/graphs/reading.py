@@ -24,9 +24,11 @@ def read_graph(
     """With a `recipe`, the layers are that one's. `likely` is for a graph that states no size."""
     # TensorFlow 1 restores in an op such as save/restore_all, and TensorFlow 2 in a function.
     restore = meta.saver_def.restore_op_name
-    graph = SavedGraph(inline_functions(meta.graph_def), restore.rpartition("/")[0] or restore)
+    graph = SavedGraph(
+        inline_functions(meta.graph_def), restore.rpartition("/")[0] or restore, variables
+    )
     graph, switched = use_moving_statistics(settle_conds(graph))
-    runnable = choose_network(graph, variables, copy, likely)
+    runnable, notes = choose_network(graph, variables, copy, likely)
     chain, reader = runnable.chain, ChainReader(runnable)
     shape = reader.input_positions.shape
 
@@ -46,7 +48,13 @@ def read_graph(
         batches = [batch[output] for batch in runnable.run(inputs, [output])]
         return np.concatenate(batches).reshape(-1, reader.classes)[: len(images)]
 
-    notes = []
+    scaling, per_image = stated_scaling(graph, chain[0].source)
+    if per_image:
+        notes.append(
+            f"Its input pipeline scales each image by that image's own values ({per_image}), as"
+            " tf.image.per_image_standardization does. We do not: its answers are right only for"
+            " images that you have scaled so."
+        )
     if runnable.size_is_guessed:
         notes.append(f"Its graph states no input size, and runs on {show_shape(shape)}.")
     if switched & (graph.upstream(chain[-1].node) | {chain[-1].node.name}):
@@ -63,6 +71,6 @@ def read_graph(
         reader.builder.origins,
         tuple(reader.fed_dropouts),
         runnable.takes_whole_numbers,
-        stated_scaling(graph, chain[0].source),
+        scaling,
         tuple(notes),
     )

@@ -4,11 +4,11 @@ import collections
 import graphlib
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import tensorflow.compat.v1 as tf
 
-from tf_lenet.arrays import Array
+from tf_lenet.arrays import Array, Arrays
 from tf_lenet.errors import LenetError
 
 MAX_CONSTANT_VALUES = 250_000_000  # Some scripts put their whole data set in the graph.
@@ -23,13 +23,21 @@ PIPELINE_OPS = DEQUEUES | {
     "IteratorGetNextSync",
     "ParseExample",
     "ParseExampleV2",
+    "DecodeRaw",
 }
-READS = ("Identity", "ReadVariableOp", "StopGradient", "Snapshot")  # They pass their input on.
-# The arithmetic that a graph may do on a rate or a scale.
+READS = (
+    "Identity",
+    "ReadVariableOp",
+    "StopGradient",
+    "Snapshot",
+    "CheckNumerics",
+)  # They pass their input on.
+# The arithmetic that a graph may do on a rate, on a scale, or for an activation of its own.
 FORMULAS: dict[str, Callable[..., float]] = {
     "Add": operator.add, "AddV2": operator.add, "Sub": operator.sub, "Mul": operator.mul,
     "Div": operator.truediv, "RealDiv": operator.truediv, "Inv": lambda x: 1 / x,
     "Reciprocal": lambda x: 1 / x, "Cast": float, "PlaceholderWithDefault": float,
+    "Neg": operator.neg, "Abs": abs, "Relu": lambda x: max(x, 0), "Maximum": max, "Minimum": min,
 }  # fmt: skip
 FUSED_NORMS = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}
 SHAPE_OPS = {"Shape", "ShapeN", "Size", "Rank"}  # They see a tensor's shape, but not its values.
@@ -53,8 +61,11 @@ def _values(constant: tf.NodeDef) -> int:
 
 
 class SavedGraph:
-    def __init__(self, graph_def: tf.GraphDef, saver_scope: str) -> None:
-        self.graph_def = graph_def
+    def __init__(self, graph_def: tf.GraphDef, saver_scope: str, saved: Arrays) -> None:
+        self.graph_def, self.saved = (
+            graph_def,
+            saved,
+        )  # The variables' values, by the Saver's names.
         self.versions = graph_def.versions
         self.saver_scope = saver_scope  # Of the Saver that wrote the checkpoint; there may be more.
         self.nodes: dict[str, tf.NodeDef] = {node.name: node for node in graph_def.node}
@@ -82,6 +93,10 @@ class SavedGraph:
         self._first_inputs = self._find_first_inputs()
         self.from_random = self.downstream(lambda node: "RandomUniform" in node.op)
         self.from_input = self.downstream(self._may_be_input)
+
+    def reindexed(self) -> "SavedGraph":
+        """After its ops have been changed in place."""
+        return SavedGraph(self.graph_def, self.saver_scope, self.saved)
 
     @staticmethod
     def inputs(node: tf.NodeDef) -> list[str]:
@@ -144,15 +159,21 @@ class SavedGraph:
                     return name, part
         return str(variable.name), ""
 
-    def number(self, tensor: str) -> float | None:
-        """The value of a scalar that follows from constants and placeholders' defaults alone."""
-        node = self.node(self.through_identities(tensor))
-        if (value := self.constant(node)) is not None:
+    def number(self, tensor: str, given: Mapping[str, float] | None = None) -> float | None:
+        """The value of a scalar that follows from constants, variables, defaults and `given`."""
+        if given and tensor in given:
+            return given[tensor]
+        node = self.node(tensor)
+        if node.op in READS:
+            return self.number(self.inputs(node)[0], given)
+        is_variable = node.op in VARIABLE_OPS
+        value = self.saved.get(self.saved_as(node)[0]) if is_variable else self.constant(node)
+        if value is not None:
             return float(value.item()) if value.size == 1 and value.dtype.kind in "fiu" else None
-        if node.op not in FORMULAS or node.name in self.from_input:
+        if node.op not in FORMULAS or (node.name in self.from_input and not given):
             return None
-        numbers = [self.number(name) for name in self.inputs(node)]
-        return None if None in numbers else FORMULAS[node.op](*numbers)
+        numbers = [self.number(name, given) for name in self.inputs(node)]
+        return None if None in numbers else float(FORMULAS[node.op](*numbers))
 
     @staticmethod
     def constant(node: tf.NodeDef) -> Array | None:
