@@ -94,8 +94,10 @@ def _read(source: Source, hints: Hints, likely: Shape) -> Imported:
                 variables, hints.recipe, likely, hints.copy, own_scaling, any_size
             )
         imported = read_graph(meta, variables, hints.recipe, hints.copy, likely)
-        borrowed = [f"Its graph is that of {path.name}." for path in [source.borrowed_meta] if path]
-        return dataclasses.replace(imported, notes=(*borrowed, *imported.notes))
+        if not source.borrowed_meta:
+            return imported
+        borrowed = f"Its graph is that of {source.borrowed_meta.name}."
+        return dataclasses.replace(imported, notes=(borrowed, *imported.notes))
     if not isinstance(source, ModelFile):
         return read_live(source)
     if source.kind == "Keras file":

@@ -25,13 +25,8 @@ PIPELINE_OPS = DEQUEUES | {
     "ParseExampleV2",
     "DecodeRaw",
 }
-READS = (
-    "Identity",
-    "ReadVariableOp",
-    "StopGradient",
-    "Snapshot",
-    "CheckNumerics",
-)  # They pass their input on.
+# These pass their input on.
+READS = ("Identity", "ReadVariableOp", "StopGradient", "Snapshot", "CheckNumerics")
 # The arithmetic that a graph may do on a rate, on a scale, or for an activation of its own.
 FORMULAS: dict[str, Callable[..., float]] = {
     "Add": operator.add, "AddV2": operator.add, "Sub": operator.sub, "Mul": operator.mul,
@@ -62,10 +57,8 @@ def _values(constant: tf.NodeDef) -> int:
 
 class SavedGraph:
     def __init__(self, graph_def: tf.GraphDef, saver_scope: str, saved: Arrays) -> None:
-        self.graph_def, self.saved = (
-            graph_def,
-            saved,
-        )  # The variables' values, by the Saver's names.
+        self.graph_def = graph_def
+        self.saved = saved  # The variables' values, by the Saver's names.
         self.versions = graph_def.versions
         self.saver_scope = saver_scope  # Of the Saver that wrote the checkpoint; there may be more.
         self.nodes: dict[str, tf.NodeDef] = {node.name: node for node in graph_def.node}
@@ -75,12 +68,13 @@ class SavedGraph:
             # A few bytes can stand for a constant of any size.
             if node.op == "Const" and _values(node) > MAX_CONSTANT_VALUES:
                 raise LenetError(f"its constant {node.name} is too large for a LeNet")
-            for name in map(node_name, self.inputs(node)):
+            read = list(map(node_name, self.inputs(node)))
+            for name in read:
                 if name not in self.nodes:
                     raise LenetError(f"its graph is damaged: {node.name} reads a missing op")
                 self.consumers[name].append(node)
             loops_back = node.op == "NextIteration"
-            sources[node.name] = [] if loops_back else list(map(node_name, self.inputs(node)))
+            sources[node.name] = [] if loops_back else read
         try:
             self.order = list(graphlib.TopologicalSorter(sources).static_order())
         except graphlib.CycleError:
