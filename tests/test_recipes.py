@@ -10,6 +10,7 @@ from tf_lenet.descriptions.recipe_files import built_in_names, load_recipe
 PARAMETERS = {
     "blog": 107_786, "fast": 107_786, "best": 107_786, "blog_prose": 44_426, "tutorial": 44_426,
     "tutorial_32": 61_706, "textbook": 61_706, "lecun1998": 60_000, "improved": 472_634,
+    "fine_tune": 107_786,
 }  # fmt: skip
 
 

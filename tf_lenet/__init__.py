@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from tf_lenet.loading import load
     from tf_lenet.model import Model
     from tf_lenet.runtime import configure
+    from tf_lenet.training.sweep import sweep
     from tf_lenet.training.train import train
 
-__version__ = "1.1.0"
-__all__ = ["LenetError", "Model", "configure", "load", "train", "twin", "v1"]
+__version__ = "1.2.0"
+__all__ = ["LenetError", "Model", "configure", "load", "sweep", "train", "twin", "v1"]
 __getattr__ = lazy_names(
     __name__,
     {
         "Model": "model",
         "configure": "runtime",
         "load": "loading",
+        "sweep": "training.sweep",
         "train": "training.train",
         "twin": "twin",
         "v1": "v1",

@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 # By the name of the annotation's type, how a message speaks of it.
 SPOKEN = {
     "int": "a whole number", "float": "a number", "bool": "True or False", "str": "a string",
-    "PathLike": "a path", "Callable": "a function", "tuple": "a tuple of whole numbers",
+    "PathLike": "a path", "Callable": "a function", "tuple": "a tuple", "list": "a list",
+    "dict": "a dict", "Mapping": "a dict",
     "KerasModel": "a Keras model", "NoneType": "None",
 }  # fmt: skip
 
@@ -34,7 +35,9 @@ def checked_arguments(function: Callable[Parameters, Result]) -> Callable[Parame
             )
         given = signature.bind(*arguments, **keywords)
         for name, value in given.arguments.items():
-            given.arguments[name] = _checked(name, value, signature.parameters[name].annotation)
+            if name != "self":
+                annotation = signature.parameters[name].annotation
+                given.arguments[name] = _checked(name, value, annotation)
         return function(*given.args, **given.kwargs)
 
     return call
@@ -45,9 +48,9 @@ def _checked(name: str, value: Any, annotation: Any) -> Any:
     options = typing.get_args(annotation) if is_union else [annotation]
     kinds = [typing.get_origin(option) or option for option in options]
     # A loop over a NumPy array gives numbers that a recipe or a record could not hold.
-    if hasattr(value, "tolist"):
+    if hasattr(value, "tolist") and (list not in kinds or not value.ndim):
         value = value.tolist()
-    if tuple in kinds and isinstance(value, tuple | list):  # The only tuples are shapes.
+    if tuple[int, ...] in options and isinstance(value, tuple | list):
         return tuple(_checked(f"Each of {name}", size, int) for size in value)
     if isinstance(value, bool):  # To Python it is a whole number too.
         fits = bool in kinds

@@ -10,6 +10,7 @@ from pathlib import Path
 PREFIX = "LeNet-5.ckpt"
 STATE_FILE = "checkpoint"  # The Saver's note of a folder's newest checkpoint.
 RECORD_FILE = "run.json"
+NAMES_FILE = "class_names.json"  # In an export, which has no record.
 HISTORY_FILE, EVENTS_FILE = "history.csv", "events.out.tfevents.lenet"
 RECORDS = RECORD_FILE, HISTORY_FILE, EVENTS_FILE
 PICTURE_FILES = SAMPLE_FILE, CURVES_FILE = "sample.png", "training.png"

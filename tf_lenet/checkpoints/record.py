@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,9 +15,19 @@ from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
 
 # Every later release must open every format: see the format_ folders in tests/fixtures.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Row = dict[str, int | float]
+
+
+class Start(msgspec.Struct, frozen=True, kw_only=True):
+    """The model that a run started from, and what it kept of that."""
+
+    source: str
+    sha256: str  # Of its weights, in the network's order.
+    kept_last_layer: bool
+    optimizer_steps: int  # That lie behind the optimiser's state; 0 if it began afresh.
+    rehearsed: DataInfo | None  # The model's own data, if some was mixed into each batch.
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -42,8 +53,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
     settings: Recipe  # The whole recipe, as it was run.
     # What the recipe itself said for each setting that a flag changed, so that --resume can tell
     # those flags from later edits to its file. None in format 1, which did not keep this.
-    overridden: dict[str, int | float | str | None] | None = None
+    overridden: dict[str, Any] | None = None
     data: DataInfo
+    start: Start | None = None  # None if it began from random weights.
     history: list[Row] = []
     epoch_sums: dict[str, float] = {}  # The running totals of an unfinished epoch.
     sha256: dict[str, str] = {}  # Of the checkpoint's files, by suffix.
@@ -51,6 +63,10 @@ class RunRecord(msgspec.Struct, kw_only=True):
     @property
     def architecture(self) -> Architecture:
         return Architecture.build(self.settings.layers, self.data.image_shape, self.data.classes)
+
+    @property
+    def optimizer_steps(self) -> int:
+        return self.steps + (self.start.optimizer_steps if self.start else 0)
 
     @property
     def headline(self) -> str:
@@ -73,15 +89,16 @@ def _from_format_1(record: RunRecord) -> RunRecord:
     )
     rows = (88_800, 14_800) if letters else ()
     data = replace(record.data, white=255, held_out="first_rows", fill=0.0, rows=rows)
-    return replace(record, format_version=FORMAT_VERSION, data=data)
+    return replace(record, data=data)
 
 
 def parse_record(data: bytes, path: Path) -> RunRecord:
     try:
         table = json.loads(data)
         version = table.get("format_version") if isinstance(table, dict) else None
-        if version in (1, FORMAT_VERSION):
-            record = msgspec.convert(table, RunRecord)
+        if version in (1, 2, FORMAT_VERSION):
+            # Format 3 only added fields, whose defaults say what format 2 meant.
+            record = replace(msgspec.convert(table, RunRecord), format_version=FORMAT_VERSION)
             return _from_format_1(record) if version == 1 else record
         problem = "it states no known format_version"
     except (ValueError, msgspec.ValidationError) as error:

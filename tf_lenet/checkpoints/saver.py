@@ -74,7 +74,7 @@ def read_state(saved: VerifiedCheckpoint, record: RunRecord) -> Arrays:
     ):
         raise LenetError(f"The run record beside {saved.prefix} does not describe its weights.")
     return {key: variables[name] for key, name in names.items()} | {
-        "step": np.array(record.steps, np.int64)
+        "step": np.array(record.optimizer_steps, np.int64)
     }
 
 

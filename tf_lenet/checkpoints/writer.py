@@ -26,6 +26,10 @@ class GraphSaver:
             self._saver = tf.train.Saver(max_to_keep=None)
             self._meta = self._saver.export_meta_graph(clear_devices=True)
 
+    @property
+    def graph_def(self) -> tf.GraphDef:
+        return self._meta.graph_def
+
     def files(self, values: Arrays) -> Files:
         """The checkpoint's files, by suffix, from the values by their variables' names."""
         # An initializer assigns its second input to its variable. Feeding that input sets the
@@ -57,7 +61,7 @@ class CheckpointWriter:
             for key, name in sorted(self._names.items()):
                 if name not in present:  # A slot of an optimiser that the graph lacks.
                     tf.Variable(tf.zeros(slots[key].shape), False, name=name, use_resource=False)
-        self._saver = GraphSaver(graph)
+        self.saver = GraphSaver(graph)
 
     def files(self, state: Arrays) -> Files:
         """The checkpoint's files, by suffix."""
@@ -65,4 +69,4 @@ class CheckpointWriter:
         # TensorFlow 1's Adam stores no step count, but each beta to the power of the next step.
         for name, beta in ("beta1", self._optimizer.beta1), ("beta2", self._optimizer.beta2):
             values[f"{name}_power"] = np.array(beta ** (state["step"] + 1), np.float32)
-        return self._saver.files(values)
+        return self.saver.files(values)

@@ -90,8 +90,8 @@ def _in_augment(recipe: Recipe, data: DataInfo) -> Reasons:
     if limits.whole_pixels and limits.shift % 1:
         reason = "without rotation, scale or shear, images move by whole pixels, so its fraction"
         yield f"augment.{used}.shift", f"{reason} is dropped. Give a whole number"
-    if data.kind != "digits":
-        yield "augment.european", f"it is for digits, and {data.name} is not known to hold them"
+    if not data.is_like_mnist:
+        yield "augment.european", f"it is for digits like MNIST's, and {data.name} has none"
 
 
 def _in_layers(recipe: Recipe, data: DataInfo) -> Reasons:

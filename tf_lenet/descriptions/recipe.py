@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo
@@ -24,6 +24,7 @@ Positive = Annotated[float, Meta(gt=0, le=3e38)]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 Initializer = Literal["truncated_normal", "he_normal", "glorot_uniform", "lecun_uniform"]
 Distribution = Literal["truncated_normal", "normal", "uniform", "constant"]
+DEFAULT_VALIDATION = 5000  # As in the blog.
 
 
 def checked_seed(seed: int) -> int:
@@ -129,7 +130,9 @@ class Recipe(Settings, frozen=True, kw_only=True):
     name: str
     description: str = ""
     dataset: str = "mnist"
-    validation: Annotated[int, Meta(ge=0)] = 5000  # Training rows held out.
+    validation: Annotated[int, Meta(ge=0)] = DEFAULT_VALIDATION  # Training rows held out.
+    # Train on only this many of the rest. When unset it is not written, so old runs' digests hold.
+    train_examples: Count | UnsetType = UNSET
     batch_size: Count = 60
     steps: Annotated[int, Meta(ge=1, le=10**8)] | None = None
     epochs: Annotated[int, Meta(ge=1, le=10**5)] | None = None
@@ -152,11 +155,11 @@ class Recipe(Settings, frozen=True, kw_only=True):
     def total_steps(self, training_rows: int) -> int:
         return self.steps or math.ceil((self.epochs or 0) * training_rows / self.batch_size)
 
-    def architecture(self, input_shape: Shape, classes: int) -> Architecture:
+    def architecture(self, input_shape: Shape, classes: int, is_new: bool = True) -> Architecture:
         """The network for this data, checked to be trainable in batches of this size."""
         architecture = Architecture.build(self.layers, input_shape, classes)
         # With "same" padding this runs, and old models have it. In a new one it is a slip.
-        for shaped in architecture.shaped_layers:
+        for shaped in architecture.shaped_layers if is_new else ():
             if isinstance(layer := shaped.layer, Conv | Pool):
                 window = layer.kernel if isinstance(layer, Conv) else layer.size
                 if problem := overhang(window, shaped.input_shape):

@@ -1,12 +1,23 @@
 """Changing a recipe: by a file that extends it, by flags, or by a sweep."""
 
+import contextlib
+import tomllib
 from collections.abc import Mapping
 from typing import Any, get_args
 
 from tf_lenet.descriptions.layers import ActivationName, Layer
 from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.descriptions.recipe_tables import Table, as_table, from_table, in_lower_case
+from tf_lenet.descriptions.recipe_tables import (
+    FREE_TEXT,
+    Table,
+    as_table,
+    from_table,
+    in_lower_case,
+)
 from tf_lenet.errors import LenetError
+from tf_lenet.options import option
+
+Settings = Mapping[str, Any] | list[str] | str  # By dotted key, or as KEY=VALUE.
 
 
 def change_recipe(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
@@ -15,19 +26,62 @@ def change_recipe(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
         raise LenetError("Give one of steps and epochs, not both.")
     table = as_table(recipe)
     for key, value in changes.items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        table = extend(table, value)
+        table = extend(table, nested({key: value}))
     return from_table(table)
 
 
-def flag_changes(
-    steps: int | None, epochs: int | None, batch_size: int | None, learning_rate: float | None
-) -> Table:
-    """The settings that have flags of their own, as changes; None leaves one as it is."""
-    flags = {"steps": steps, "epochs": epochs, "batch_size": batch_size}
-    changes = {**flags, "optimizer.learning_rate": learning_rate}
-    return {key: value for key, value in changes.items() if value is not None}
+def nested(changes: Mapping[Any, Any]) -> Table:
+    """As a TOML file would give them, from a caller's dict with dotted keys or NumPy's numbers."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(item) for key, item in value.items()}
+        if isinstance(value, tuple | list):
+            return list(map(plain, value))
+        return value.tolist() if hasattr(value, "tolist") else value
+
+    table: Table = {}
+    for key, value in plain(changes).items():
+        for part in reversed(full_key(key).split(".")):
+            value = {part: value}
+        table = _merge(table, value)
+    return table
+
+
+def full_key(key: str) -> str:
+    return "optimizer.learning_rate" if key == "learning_rate" else key  # As the flag has it.
+
+
+def parse_value(text: str) -> Any:
+    """As Python reads a number, such as .01, or else as TOML reads it. A word needs no quotes."""
+    for number in int, float:
+        with contextlib.suppress(ValueError):
+            return number(text)
+    for spelling in text, text.lower():  # The second is for True.
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"value = {spelling}")["value"]
+    return text
+
+
+def flag_changes(settings: Settings | None = None, **flags: float | None) -> Table:
+    """`--set`, and the settings that have flags of their own; None leaves one as it is."""
+    pairs: list[tuple[str, Any]] = [
+        (key, value) for key, value in flags.items() if value is not None
+    ]
+    if isinstance(settings, Mapping):
+        pairs += [(str(key), value) for key, value in settings.items()]
+    else:
+        for text in [settings] if isinstance(settings, str) else settings or []:
+            key, _, value = map(str.strip, str(text).partition("="))
+            if not (key and value):
+                raise LenetError(f"{option('set', text)} must be KEY=VALUE, for a recipe key.")
+            pairs.append((key, value if key in FREE_TEXT else parse_value(value)))
+    changes: Table = {}
+    for key, value in pairs:
+        if full_key(key) in changes:
+            raise LenetError(f"`{full_key(key)}` is set twice.")
+        changes[full_key(key)] = value
+    return changes
 
 
 def extend(parent: Table, changes: Table) -> Table:

@@ -2,18 +2,19 @@
 
 import json
 import os
+import textwrap
 import tomllib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from tf_lenet.descriptions.recipe import Recipe
-from tf_lenet.descriptions.recipe_changes import extend
+from tf_lenet.descriptions.recipe_changes import extend, nested
 from tf_lenet.descriptions.recipe_tables import Table, as_table, by_dotted_key, from_table
 from tf_lenet.errors import LenetError
 
-RecipeSource = str | os.PathLike[str] | Recipe
+RecipeSource = str | os.PathLike[str] | dict[str, Any] | Recipe
 
 BUILT_IN = Path(__file__).parents[1] / "recipes"
 MAX_FILE_BYTES = 1_000_000
@@ -30,19 +31,30 @@ def built_in_names() -> list[str]:
 
 
 def load_recipe(source: RecipeSource) -> Recipe:
-    """`source` is a built-in recipe's name or a TOML file's path."""
+    """`source` is a built-in recipe's name, a TOML file's path, or a dict of such a file's keys."""
+    if isinstance(source, dict):
+        return load_lineage(source)[-1]
     return source if isinstance(source, Recipe) else _load(str(source))[-1].recipe
 
 
-def recipe_paths(source: str) -> list[Path]:
+def recipe_paths(source: RecipeSource) -> list[Path]:
     """The recipe's file, and those that it extends."""
-    return [file.path for file in _load(source)]
+    if isinstance(source, dict):
+        source = source.get("extends", "blog")
+    return [] if isinstance(source, Recipe) else [file.path for file in _load(str(source))]
+
+
+def only_changes(table: dict[str, Any]) -> bool:
+    """Whether a dict names no network, and so changes the recipe that would be used without it."""
+    return "extends" not in table and not isinstance(table.get("layers"), list | tuple)
 
 
 def load_lineage(source: RecipeSource) -> list[Recipe]:
     """The built-in recipe that `source` comes from, then the user's files, with `source` last."""
     if isinstance(source, Recipe):
         return [_closest_built_in(source), source]
+    if isinstance(source, dict):
+        return _lineage_of_dict(source)
     files = _load(str(source))
     built_in = [file.recipe for file in files if file.path.parent == BUILT_IN]
     own = [file.recipe for file in files[len(built_in) :]]
@@ -54,6 +66,19 @@ def recipe_as_toml(recipe: Recipe) -> str:
     table = as_table(recipe)
     del table["name"]
     return msgspec.toml.encode(table).decode()
+
+
+def _lineage_of_dict(source: dict[str, Any]) -> list[Recipe]:
+    table = nested(source)
+    parent = table.pop("extends", "blog" if only_changes(source) else None)
+    if parent is None:
+        return load_lineage(from_table(extend({}, {"name": "own", **table})))
+    lineage = load_lineage(str(parent))
+    # Plots and tables tell runs apart by this name.
+    changes = [f"{key}={value}" for key, value in source.items() if key != "extends"]
+    name = textwrap.shorten(" ".join([lineage[-1].name, *changes]), 60, placeholder=" ...")
+    table = {"name": name, "description": "", **table}
+    return [*lineage, from_table(extend(as_table(lineage[-1]), table))]
 
 
 def _closest_built_in(recipe: Recipe) -> Recipe:

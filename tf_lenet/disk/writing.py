@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -91,6 +92,7 @@ def as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     def as_text(value: object) -> object:
         # A spreadsheet would run such text as a formula.
         formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        formula = formula and not re.fullmatch(r"-[0-9]+([.,][0-9]+)?", str(value))
         return f"'{value}" if formula else value
 
     columns = list(dict.fromkeys(key for row in rows for key in row))
@@ -98,4 +100,4 @@ def as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     writer = csv.writer(text)
     writer.writerow(columns)
     writer.writerows([as_text(row.get(key)) for key in columns] for row in rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="backslashreplace")
