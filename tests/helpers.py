@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.recipe_changes import change_recipe
@@ -103,3 +104,10 @@ def contents(folder):
     """Every file under a folder, but for its lock."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def write_class_folders(folder, images, labels, invert=False):
+    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+        Path(folder, str(label)).mkdir(parents=True, exist_ok=True)
+        pixels = 255 - image if invert else image
+        Image.fromarray(pixels.squeeze()).save(Path(folder, str(label), f"{index}.png"))

@@ -10,9 +10,10 @@ from helpers import FIXTURES, few_digits, idx_bytes, mnist, write_idx_folder
 
 import tf_lenet
 from tf_lenet.checkpoints.record import parse_record
-from tf_lenet.datasets import catalogue, sources
+from tf_lenet.datasets import catalogue, published, sources
 from tf_lenet.datasets.idx import Splits, read_idx
-from tf_lenet.datasets.sources import SHIPPED_MNIST, load_dataset
+from tf_lenet.datasets.published import SHIPPED_MNIST
+from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.errors import LenetError
@@ -34,7 +35,7 @@ def test_the_shipped_mnist():
 def test_a_shipped_archive_is_checksummed(tmp_path, monkeypatch):
     copy = shutil.copytree(SHIPPED_MNIST, tmp_path / "copy")
     (copy / f"{LABELS}.gz").write_bytes(gzip.compress(idx_bytes(np.zeros(60000))))
-    monkeypatch.setattr(sources, "SHIPPED_MNIST", copy)
+    monkeypatch.setattr(published, "SHIPPED_MNIST", copy)
     with pytest.raises(LenetError, match="fails its checksum"):
         load_dataset("mnist")
 
@@ -167,12 +168,12 @@ def test_format_1_keeps_the_letters_that_it_had_as_it_had_them(monkeypatch, name
         for rows in (124_800, 20_800)
         for shape in ((rows, 2, 3, 1), rows)
     ]
-    monkeypatch.setattr(sources.tfds, "load", lambda _: Splits(*whole))  # The real one is 560 MB.
+    monkeypatch.setattr(published.tfds, "load", lambda _: Splits(*whole))  # The real one is 560 MB.
     then = Splits(
         *(array[:88_800] for array in whole[:2]), *(array[:14_800] for array in whole[2:])
     )
     table = json.loads((FIXTURES / "format_1" / "run.json").read_text()) | {"dataset": name}
-    table["data"] |= {"name": name, "fingerprint": sources._fingerprint(then)}
+    table["data"] |= {"name": name, "fingerprint": published.fingerprint_of(then)}
     data = sources.load_again(parse_record(json.dumps(table).encode(), Path()).data)
 
     tidied = name == "emnist/letters"  # Other spellings stayed transposed, and numbered from 1.

@@ -18,7 +18,7 @@ from helpers import few_digits, idx_bytes, run_process
 from tensorflow_datasets.core.download.checksums import UrlInfo
 
 from tf_lenet.datasets import catalogue, tfds
-from tf_lenet.datasets.sources import SHIPPED_MNIST
+from tf_lenet.datasets.published import SHIPPED_MNIST
 from tf_lenet.disk import download
 from tf_lenet.errors import LenetError
 

@@ -22,7 +22,7 @@ def split_rows(labels: Array, validation: int, stratified: bool) -> Split:
     """Holds out `validation` rows, or a tenth if that would be half of the file or more."""
     count = validation if 2 * validation < len(labels) else len(labels) // 10
     held_out = np.zeros(len(labels), bool)
-    held_out[_stratified_sample(labels, count) if stratified else slice(count)] = True
+    held_out[stratified_sample(labels, count, spare=1) if stratified else slice(count)] = True
     return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
 
@@ -33,14 +33,17 @@ def first_rows_are_mixed(labels: Array) -> bool:
     return bool(np.abs(shares[0] - shares[1]).sum() / 2 < MAX_IMBALANCE)
 
 
-def _stratified_sample(labels: Array, count: int) -> Array:
-    """Random rows, of each class in proportion to its size. Every class keeps a row to train on."""
+def stratified_sample(labels: Array, count: int, spare: int, lots: Array | None = None) -> Array:
+    """Random rows, of each class in proportion to its size, but for `spare` rows of each.
+
+    Those with the lowest `lots` are taken. By default these are drawn here.
+    """
     # NumPy promises that a bit generator's raw numbers never change, unlike its shuffles.
-    lots = np.random.PCG64(SEED).random_raw(len(labels))
+    lots = np.random.PCG64(SEED).random_raw(len(labels)) if lots is None else lots
     rows = np.lexsort((lots, labels))  # Class by class, and shuffled within each.
     sizes = np.bincount(labels)
     size, first = sizes[labels[rows]], (np.cumsum(sizes) - sizes)[labels[rows]]
     place = np.arange(len(rows)) - first  # Of each row within its class.
     # Taking rows in the order of their relative place draws on all classes at the same pace.
     order = np.argsort((place + 0.5) / size, kind="stable")
-    return rows[order[(place < size - 1)[order]][:count]]
+    return rows[order[(place < size - spare)[order]][:count]]

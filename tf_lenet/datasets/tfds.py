@@ -83,8 +83,7 @@ def _spelled_like(asked: str, choices: list[str], whole_name: str) -> str:
     if not alike:
         raise LenetError(
             f"TensorFlow Datasets has no data set {whole_name}. Try mnist, fashion_mnist, kmnist,"
-            " emnist/letters or cifar10; for your own IDX files,"
-            f" give {option('data_dir')} alone."
+            " emnist/letters or cifar10. Nor is there a file or folder of that name."
         )
     return asked if asked in alike else alike[0]
 

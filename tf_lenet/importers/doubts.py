@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.datasets.locating import is_own_name
+from tf_lenet.datasets.splitting import stratified_sample
 from tf_lenet.descriptions.layers import BatchNorm
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.imported import Imported
@@ -42,6 +44,8 @@ def stale_statistics(imported: Imported) -> str | None:
 def check_pixels(imported: Imported, data: Dataset, assumed: Scaling) -> str | None:
     """Stops if another scaling plainly works where ours plainly fails. For less, returns a note."""
     rows = data.split(VALIDATION_ROWS).validation
+    if is_own_name(data.info.name):  # It may be small, and none of it was trained on here.
+        rows = stratified_sample(data.train_labels, VALIDATION_ROWS, spare=0)
     images, labels = data.train_images[rows], data.train_labels[rows]
     engine = V1Engine(imported.architecture, imported.weights, "cpu")
 
@@ -49,7 +53,7 @@ def check_pixels(imported: Imported, data: Dataset, assumed: Scaling) -> str | N
         logits = engine.logits(as_original_input(imported.architecture, images, scaling))
         return float(np.mean(logits.argmax(axis=1) == labels))
 
-    if len(rows) < VALIDATION_ROWS // 10 or (ours := accuracy(assumed)) > BEYOND_DOUBT:
+    if len(rows) < VALIDATION_ROWS // 20 or (ours := accuracy(assumed)) > BEYOND_DOUBT:
         return None
     scores = {scaling: accuracy(scaling) for scaling in _usual_scalings(data)}
     best = max(scores, key=lambda scaling: scores[scaling])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
-from tf_lenet.datasets.sources import Folder
+from tf_lenet.datasets.locating import DataSource, Folder
 from tf_lenet.descriptions.data import NO_DATA
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.errors import LenetError
@@ -18,7 +18,7 @@ class Hints:
 
     recipe: Recipe | None
     pixels: str | None
-    dataset: str | None
+    dataset: DataSource | None
     data_dir: Folder | None
     copy: int | None
     keep_prob: float | None

@@ -3,20 +3,27 @@
 import contextlib
 import dataclasses
 import logging
+import zipfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from tf_lenet.arrays import Arrays
+from tf_lenet.checkpoints.file_names import NAMES_FILE
 from tf_lenet.checkpoints.saver import read_meta_graph, read_variables
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
-from tf_lenet.datasets.sources import load_dataset
+from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.datasets.describing import Wishes
+from tf_lenet.datasets.locating import Location, locate, read_own
+from tf_lenet.datasets.scoring import for_unknown_model
+from tf_lenet.datasets.sources import load_dataset, load_from
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.data import NO_DATA, DataInfo, no_data
+from tf_lenet.descriptions.data import MNIST_SHAPE, NO_DATA, DataInfo, no_data, numbered
 from tf_lenet.descriptions.layers import Dropout, Shape
-from tf_lenet.errors import LenetError
+from tf_lenet.errors import LenetError, OtherDataError
 from tf_lenet.importers import doubts, preprocessing
 from tf_lenet.importers.by_shapes import read_by_shapes
 from tf_lenet.importers.graphs.files import read_frozen, read_saved_model
@@ -24,12 +31,13 @@ from tf_lenet.importers.graphs.reading import read_graph
 from tf_lenet.importers.hints import Hints
 from tf_lenet.importers.imported import Imported
 from tf_lenet.importers.keras_models.reading import read_file, read_live
-from tf_lenet.importers.pixels import parse_pixels
+from tf_lenet.importers.mnist_trial import READS_MNIST, accuracy_on_mnist
+from tf_lenet.importers.pixels import Scaling, parse_pixels
 from tf_lenet.importers.proof import prove
 from tf_lenet.importers.sources import ModelFile, Source
 from tf_lenet.options import option
+from tf_lenet.v1.engine import V1Engine
 
-MNIST_SHAPE = (28, 28, 1)
 PROOF_IMAGES = 32
 
 log = logging.getLogger(__name__)
@@ -45,7 +53,9 @@ class Fitted(NamedTuple):
 
 def import_model(source: Source, hints: Hints) -> Fitted:
     named = hints.dataset != NO_DATA and (hints.dataset or hints.data_dir)
-    data = load_dataset(hints.dataset, hints.data_dir) if hints.fits_data or named else None
+    place = locate(hints.dataset, hints.data_dir)
+    # People's own data is prepared to suit the network, so it has to wait for that.
+    data = load_from(place, Wishes()) if (hints.fits_data or named) and place.own is None else None
     name, what = _described(source)
 
     with _refusing(name):
@@ -54,11 +64,16 @@ def import_model(source: Source, hints: Hints) -> Fitted:
             raise LenetError("its weights hold NaN or infinity; its training had diverged")
         imported = _with_keep_prob(imported, hints.keep_prob)
         network, data = imported.architecture, data if hints.fits_data else None
+        bare = no_data(network)
+        if names := _stored_names(source, network.classes):
+            bare, data = replace(bare, class_names=names), data if named else None
 
         stated = preprocessing.stated_pixels(imported)
         likely = hints.scaling or stated or parse_pixels("0..1")
-        scaling = likely if data or hints.pixels else None
-        info = data.info if data else no_data(network)
+        if place.own is not None and hints.fits_data:
+            data = _own_data(place, imported, likely, bare)
+        scaling = likely if data or hints.pixels or (names and hints.fits_data) else None
+        info = data.info if data else bare
         architecture = preprocessing.with_preprocessing(network, info, scaling)
 
         basis = "from the recipe alone, unproven"
@@ -82,6 +97,31 @@ def import_model(source: Source, hints: Hints) -> Fitted:
     ]
     log.warning("%s", " ".join(filter(None, sentences)))
     return Fitted(architecture, imported.weights, info, imported.origins, scaling is None)
+
+
+def _own_data(place: Location, imported: Imported, scaling: Scaling, bare: DataInfo) -> Dataset:
+    """What the model is taken to be of: MNIST if it reads that, and else the user's own data."""
+    network, mnist = imported.architecture, load_dataset("mnist")
+    with contextlib.suppress(OtherDataError):
+        fitted = preprocessing.with_preprocessing(network, mnist.info, scaling)
+        if accuracy_on_mnist(V1Engine(fitted, imported.weights, "cpu")) >= READS_MNIST:
+            return mnist
+    assert place.own is not None
+    return for_unknown_model(read_own(place.own), bare)
+
+
+def _stored_names(source: Source, classes: int) -> tuple[str, ...] | None:
+    """The class names that our own exports carry, unless they are mere numbers."""
+    if not isinstance(source, VerifiedCheckpoint | ModelFile):
+        return None
+    path = source.prefix if isinstance(source, VerifiedCheckpoint) else source.path
+    is_archive = zipfile.is_zipfile(path)
+    places = [zipfile.Path(path)] if is_archive else [path.parent, path.parent / "assets.extra"]
+    for place in places:
+        with contextlib.suppress(OSError, KeyError, msgspec.DecodeError):
+            names = msgspec.json.decode((place / NAMES_FILE).read_bytes(), type=tuple[str, ...])
+            return names if len(names) == classes and names != numbered(classes) else None
+    return None
 
 
 def _read(source: Source, hints: Hints, likely: Shape) -> Imported:
@@ -142,7 +182,7 @@ def _refusing(name: str) -> Iterator[None]:
     try:
         yield
     except LenetError as error:
-        raise LenetError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
+        raise type(error)(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
     except (
         ArithmeticError,
         LookupError,

@@ -9,7 +9,7 @@ from tf_lenet.arrays import Array, as_floats
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.descriptions.layers import Pad, Rescale, show_shape
-from tf_lenet.errors import LenetError
+from tf_lenet.errors import OtherDataError
 from tf_lenet.importers.imported import Imported
 from tf_lenet.importers.pixels import Scaling, parse_pixels, scaling_of_bytes
 from tf_lenet.options import option
@@ -20,7 +20,7 @@ def with_preprocessing(
 ) -> Architecture:
     pad = _padding(network)
     if pad.output_shape(data.image_shape) != network.input_shape or data.classes != network.classes:
-        raise LenetError(
+        raise OtherDataError(
             f"it takes {show_shape(network.input_shape)} images in {network.classes} classes, but"
             f" {data.name} has {show_shape(data.image_shape)} in {data.classes}."
             f" Give its {option('dataset')}, or {option('dataset', 'none')}"

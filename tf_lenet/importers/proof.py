@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from tf_lenet.arrays import Array
+from tf_lenet.arrays import Array, softmax
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.imported import Imported, Original
-from tf_lenet.maths.metrics import softmax
 from tf_lenet.v1.engine import V1Engine
 
 TOLERANCE = 2e-5  # Relative to each input's largest output, or to 1 if that is smaller.

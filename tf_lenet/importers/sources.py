@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from tf_lenet.checkpoints.file_names import STATE_FILE, files_of, has_suffixed_files, prefix_of
+from tf_lenet.checkpoints.finding import PRETRAINED
 from tf_lenet.checkpoints.state_file import named_by_state
 from tf_lenet.checkpoints.verifying import MAX_BYTES, VerifiedCheckpoint, open_checkpoint
 from tf_lenet.disk.wrong_downloads import describe_wrong_download
@@ -46,6 +47,14 @@ def open_source(checkpoint: str | os.PathLike[str] | KerasModel) -> Source:
     if checkpoint != "pretrained":
         found = _in_folder(path) if path.is_dir() else _as_model_file(path)
     return found or open_checkpoint(checkpoint)
+
+
+def name_of(source: object) -> str:
+    """For a record."""
+    if not isinstance(source, VerifiedCheckpoint | ModelFile):
+        return "a model in memory"
+    path = source.path if isinstance(source, ModelFile) else source.prefix
+    return "pretrained" if path == PRETRAINED else os.path.abspath(path)
 
 
 def files_read(source: Source) -> list[Path]:

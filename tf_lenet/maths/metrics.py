@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tf_lenet.arrays import Array
+from tf_lenet.arrays import Array, log_softmax
 from tf_lenet.errors import LenetError
 
 
@@ -16,16 +16,6 @@ def checked_finite(logits: Array) -> Array:
     return logits
 
 
-def log_softmax(logits: Array) -> Array:
-    # Subtracting the largest logit changes no probability, and keeps exp from overflowing.
-    shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-
-
-def softmax(logits: Array) -> Array:
-    return np.exp(log_softmax(logits)).astype(np.float32)
-
-
 def label_ranks(logits: Array, labels: Array) -> Array:
     """The right class's rank in each row of logits, 0 for the largest. Ties go as in argmax."""
     right = np.take_along_axis(logits, labels[:, None], axis=1)
@@ -33,13 +23,13 @@ def label_ranks(logits: Array, labels: Array) -> Array:
     return ((logits > right) | (logits == right) & earlier).sum(axis=1)
 
 
-def score(logits: Array, labels: Array) -> dict[str, float]:
-    """The mean cross-entropy, and the shares of top-1 and top-5 answers."""
+def score(logits: Array, labels: Array, unread: int = 0) -> dict[str, float]:
+    """The mean cross-entropy, and the shares of top-1 and top-5 answers. The `unread` are wrong."""
     rank = label_ranks(logits, labels)
     return {
         "loss": float(-log_softmax(logits)[np.arange(len(labels)), labels].mean()),
-        "accuracy": float(np.mean(rank == 0)),
-        "top5_accuracy": float(np.mean(rank < 5)),
+        "accuracy": float(np.sum(rank == 0) / (len(labels) + unread)),
+        "top5_accuracy": float(np.sum(rank < 5) / (len(labels) + unread)),
     }
 
 
@@ -50,15 +40,16 @@ def confusion(logits: Array, labels: Array) -> Array:
     return cells.reshape(classes, classes)
 
 
-def evaluation(logits: Array, labels: Array, class_names: Sequence[str]) -> dict[str, Any]:
-    """The scores, the counts behind them, and each class's share."""
-    counts = confusion(logits, labels)
+def evaluation(
+    logits: Array, labels: Array, class_names: Sequence[str], unread: Sequence[int] = ()
+) -> dict[str, Any]:
+    """The scores, the counts behind them, and each class's share. `unread` are more labels."""
+    rights = np.bincount(labels[logits.argmax(axis=1) == labels], minlength=len(class_names))
+    counts = np.bincount(np.append(labels, unread).astype(int), minlength=len(class_names))
     per_class = [
         {"class": name, "correct": right, "total": total, "accuracy": right / total}
-        for name, right, total in zip(
-            class_names, counts.diagonal().tolist(), counts.sum(axis=1).tolist(), strict=True
-        )
+        for name, right, total in zip(class_names, rights.tolist(), counts.tolist(), strict=True)
         if total
     ]
-    totals = {"correct": int(counts.trace()), "total": len(labels), "per_class": per_class}
-    return score(logits, labels) | totals
+    totals = {"correct": int(rights.sum()), "total": int(counts.sum()), "per_class": per_class}
+    return score(logits, labels, len(unread)) | totals
