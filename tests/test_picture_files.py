@@ -13,6 +13,7 @@ from drawing import coloured, enlarged, mnist, photographed, placed, scanned
 from PIL import ExifTags, Image
 
 from tf_lenet.errors import LenetError
+from tf_lenet.pictures import files
 from tf_lenet.pictures.files import MAX_PIXELS, WORKING_PIXELS, Picture, list_pictures, read_picture
 from tf_lenet.pictures.whole import fit_whole
 
@@ -471,6 +472,10 @@ def test_the_pixel_limit_admits_phones_and_leaves_pillow_alone(rows, cause, tmp_
     assert Image.MAX_IMAGE_PIXELS == 2**30 // 4 // 3  # Pillow's own.
 
 
+def whole(picture, shape, background):
+    return fit_whole(picture.pixels[None], shape, background)[0]
+
+
 @pytest.mark.parametrize("invert", [False, True])
 @pytest.mark.parametrize("background", [0.0, 1.0])
 def test_whole_picture_gets_the_training_polarity_though_it_covers_the_border(invert, background):
@@ -478,26 +483,46 @@ def test_whole_picture_gets_the_training_polarity_though_it_covers_the_border(in
     garment[:, 2:26] = garment[6:22] = 230
     picture = Picture(255 - garment if invert else garment)
     expected = 255 - garment if background else garment
-    assert np.array_equal(fit_whole(picture, (28, 28, 1), background), expected)
+    assert np.array_equal(whole(picture, (28, 28, 1), background), expected)
 
 
 @pytest.mark.parametrize("paper", [(205, 198, 180), (110, 110, 110)])
 def test_whole_photos_paper_becomes_the_background(paper):
     photo = photographed(coloured(placed(enlarged(mnist()[1], 4), (112, 112)), paper=paper), "even")
-    fitted = fit_whole(Picture(photo), (28, 28, 1), 0.0)
+    fitted = whole(Picture(photo), (28, 28, 1), 0.0)
     assert fitted[:2].max() < 10
     assert fitted.max() > 180
 
 
 def test_whole_picture_keeps_its_proportions():
     square = np.pad(np.full((40, 40, 1), 255, np.uint8), ((8, 8), (36, 36), (0, 0)))
-    rows, columns, _ = np.nonzero(fit_whole(Picture(square), (28, 28, 1), 0.0) > 127)
+    rows, columns, _ = np.nonzero(whole(Picture(square), (28, 28, 1), 0.0) > 127)
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (9, 18, 9, 18)
 
 
 def test_whole_photograph_keeps_its_tones():
     photo = np.random.default_rng(0).integers(128, 256, (32, 32, 3), np.uint8)
-    assert np.array_equal(fit_whole(Picture(photo), (32, 32, 3), None), photo)
-    assert np.array_equal(
-        fit_whole(Picture(photo[..., :1]), (32, 32, 3), None), photo[..., [0] * 3]
-    )
+    assert np.array_equal(whole(Picture(photo), (32, 32, 3), None), photo)
+    assert np.array_equal(whole(Picture(photo[..., :1]), (32, 32, 3), None), photo[..., [0] * 3])
+
+
+def test_the_short_way_gives_what_the_long_one_does_for_whole_and_damaged_files(monkeypatch):
+    def outcome(data):
+        try:
+            return files.decode_picture(data).pixels.tolist()
+        except LenetError as error:
+            return str(error)
+
+    random, samples = np.random.default_rng(0), []
+    for channels, format in (1, "PNG"), (3, "PNG"), (4, "PNG"), (1, "JPEG"), (3, "JPEG"):
+        for options in {}, {"progressive": True, "dpi": (72, 72)}:
+            pixels = random.integers(0, 256, (9, 12, channels), np.uint8)
+            Image.fromarray(pixels.squeeze()).save(file := io.BytesIO(), format, **options)
+            whole = file.getvalue()
+            assert files.decode_simple(whole)
+            places = random.integers(len(whole), size=25)
+            samples += [whole, *(whole[:at] for at in places[:5])]
+            samples += [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in places]
+    short = list(map(outcome, samples))
+    monkeypatch.setattr(files, "decode_simple", lambda data: None)
+    assert short == list(map(outcome, samples))

@@ -1,18 +1,24 @@
-"""Small measurements of a two-dimensional array that several steps share."""
+"""Small measurements of pictures that several steps share."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+
+from tf_lenet.arrays import Array
+from tf_lenet.errors import LenetError
 
 Levels: TypeAlias = NDArray[np.float32]  # [height, width]
-Mask: TypeAlias = NDArray[np.bool_]  # [height, width]
+Mask: TypeAlias = NDArray[np.bool_]
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R 601, as Pillow has it.
+VISIBLE = 0.05  # Of ink in 0..1.
 
 
-def border(array: NDArray[Any]) -> NDArray[Any]:
-    """The outermost pixels."""
-    return np.concatenate([array[0], array[-1], array[1:-1, 0], array[1:-1, -1]])
+def border(array: Array) -> Array:
+    """The outermost pixels of [..., height, width]."""
+    sides = array[..., 0, :], array[..., -1, :], array[..., 1:-1, 0], array[..., 1:-1, -1]
+    return np.concatenate(sides, axis=-1)
 
 
 def bounds(mask: Mask) -> tuple[slice, slice]:
@@ -21,39 +27,25 @@ def bounds(mask: Mask) -> tuple[slice, slice]:
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
-def quantile(values: NDArray[Any], share: float) -> float:
-    """As `np.quantile` without interpolation, and ten times as fast on a small picture."""
-    rank = round(share * (values.size - 1))
-    return float(np.partition(values, rank, axis=None)[rank])
+def ink_boxes(inks: Array) -> Array:
+    """[N, 4]: the top, left, bottom and right of each of `inks` [N, height, width]."""
+    visible = inks > VISIBLE
+    profiles = [np.asarray(visible.any(axis=axis)) for axis in (2, 1)]
+    starts = [profile.argmax(axis=1) for profile in profiles]
+    stops = [profile.shape[1] - profile[:, ::-1].argmax(axis=1) for profile in profiles]
+    return np.stack([*starts, *stops], axis=1)
 
 
-def grain(marks: Levels) -> float:
-    """The standard deviation of bare paper's noise.
-
-    Ink only adds to `marks`, so the negative values are noise alone. In a normal distribution, 32%
-    of those lie more than one standard deviation below 0.
-    """
-    below = marks[marks < 0]
-    return -quantile(below, 0.32) if below.size > marks.size / 20 else 0
+def stroke_widths(inks: Array) -> Array:
+    """The mean width in pixels of each of `inks` [N, height, width]: area over half the outline."""
+    corner = inks[:, :-1, :-1]
+    down, across = inks[:, 1:, :-1] - corner, inks[:, :-1, 1:] - corner
+    outlines = np.sqrt(down * down + across * across).sum(axis=(1, 2))
+    return 2 * inks.sum(axis=(1, 2)) / np.maximum(outlines, 1)
 
 
-def framed(array: NDArray[Any], margin: int) -> NDArray[Any]:
-    """The array with a margin of zeros. As `np.pad`, which is slow on a small picture."""
-    height, width = array.shape
-    result = np.zeros((height + 2 * margin, width + 2 * margin), array.dtype)
-    result[margin : margin + height, margin : margin + width] = array
-    return result
-
-
-def stroke_width(ink: Levels) -> float:
-    """The mean width in pixels of ink in 0..1: a stroke's area over half its outline."""
-    ink = framed(ink, 1)
-    down, across = ink[1:, :-1] - ink[:-1, :-1], ink[:-1, 1:] - ink[:-1, :-1]
-    return float(2 * ink.sum() / np.sqrt(down**2 + across**2).sum())
-
-
-def to_grey(pixels: NDArray[np.uint8]) -> Levels:
-    """The brightness, 0..255, of [height, width, 1 or 3] pixels."""
-    if pixels.shape[2] == 1:
-        return pixels[:, :, 0].astype(np.float32)
-    return np.asarray(Image.fromarray(pixels).convert("F"))
+def to_grey(pixels: Array) -> Array:
+    """The brightness, as uint8, of [..., 1 or 3] pixels."""
+    if pixels.shape[-1] not in (1, 3):
+        raise LenetError(f"These images have {pixels.shape[-1]} channels; a picture has 1 or 3.")
+    return pixels[..., 0] if pixels.shape[-1] == 1 else (pixels @ LUMA + 0.5).astype(np.uint8)

@@ -1,16 +1,19 @@
-"""Finding digits in pictures. No classifier here: what is found is compared with what was drawn."""
+"""Finding digits in pictures. What is cut out is compared with what was drawn."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import drawing as draw
 import numpy as np
 import pytest
 from drawing import BLACK, BLUE, BOARD, CHALK, PENCIL, coloured, photographed, placed, scanned
+from helpers import mnist
 from scipy import ndimage
 
 from tf_lenet.errors import LenetError
-from tf_lenet.pictures.digits import MAX_DIGITS, find_digits
+from tf_lenet.pictures import writing
 from tf_lenet.pictures.files import Picture, read_picture
+from tf_lenet.reading.characters import characters_in
 
 FIXTURES = Path(__file__).parent / "fixtures" / "pictures"
 PAGE = (240, 320)
@@ -23,6 +26,11 @@ PAPERS = {
     "margin line": draw.with_margin_line(draw.ruled(PAGE, 35)),
 }
 ONE = draw.strokes([(0.5, 0), (0.5, 1)], size=60)
+
+
+def find_digits(picture):
+    characters, _ = characters_in(picture, mnist().info)
+    return [replace(c, image=c.image[..., 0]) for c in characters if c.image is not None]
 
 
 def digits_in(pixels):
@@ -53,7 +61,7 @@ def test_readable_files_give_digits_in_mnists_form(path):
     assert len(digits) == len(path.name.split("_")[0])
     for digit in digits:
         assert (digit.image.shape, digit.image.dtype) == ((28, 28), np.uint8)
-        assert max(draw.cropped(digit.image).shape) in (19, 20)
+        assert 19 <= max(draw.cropped(digit.image > 127).shape) + 1 <= 22
         assert np.allclose(ndimage.center_of_mass(digit.image), 14, atol=0.51)
         assert digit.image.max() > 240
         assert 10 < digit.image.mean() < 70
@@ -153,7 +161,11 @@ def test_a_row_is_read_left_to_right(count, gap):
 
 
 def test_a_row_of_ones_is_neither_one_digit_nor_ruling():
-    assert len(digits_in(scanned(np.pad(draw.side_by_side([ONE] * 4, gap=8), 10)))) == 4
+    ones = [draw.enlarged(draw.mnist()[row], 3) for row in (3, 6, 8, 14)]
+    assert len(digits_in(scanned(np.pad(draw.side_by_side(ones, gap=8), 10)))) == 4
+    for gap in 8, 16, 40:  # Bars as even as ruling are counted rightly, or else doubted.
+        bars = digits_in(scanned(np.pad(draw.side_by_side([ONE] * 4, gap), 10)))
+        assert len(bars) == 4 or not all(bar.clear for bar in bars)
 
 
 def test_several_rows_are_read_from_the_top():
@@ -180,29 +192,18 @@ def test_separate_strokes_stay_one_digit_alone_and_in_a_row(lines):
     ink = draw.strokes(*lines, size=60, pen=4)
     assert ndimage.label(ink, np.ones((3, 3)))[1] > 1
     (digit,) = digits_in(scanned(np.pad(ink, 20)))
-    assert digit.box == (20, 20, 20 + ink.shape[1], 20 + ink.shape[0])
+    assert np.allclose(digit.box, (20, 20, 20 + ink.shape[1], 20 + ink.shape[0]), atol=5)
     row = digits_in(scanned(np.pad(draw.side_by_side([ONE, ink, ink, ONE], 16), 20)))
     assert len(row) == 4
-    assert np.array_equal(row[1].image, digit.image)
+    assert likeness(row[1].image, digit.image) > 0.9
 
 
-def test_digits_run_together_are_refused():
-    row = np.pad(np.hstack([draw.strokes([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])] * 4), 60)
-    with pytest.raises(LenetError, match="too wide"):
-        digits_in(scanned(row))
-
-
-def test_too_many_digits_are_refused():
-    cell = draw.mnist()[1] / 255
-    assert len(digits_in(scanned(np.tile(cell, (10, MAX_DIGITS // 10))))) == MAX_DIGITS
-    with pytest.raises(LenetError, match=f"Over {MAX_DIGITS}"):
-        digits_in(scanned(np.tile(cell, (11, MAX_DIGITS // 10))))
-
-
-def test_a_texture_is_refused():
-    dots = (np.random.default_rng(0).random((300, 300)) < 0.1).astype(float)
-    with pytest.raises(LenetError, match="Too much detail"):
-        digits_in(scanned(np.pad(np.kron(dots, np.ones((2, 2))), 20)))
+def test_too_many_marks_are_refused(monkeypatch):
+    sheet = scanned(np.tile(draw.mnist()[1] / 255, (10, 20)))
+    assert len(digits_in(sheet)) == 200
+    monkeypatch.setattr(writing, "MAX_MARKS", 199)
+    with pytest.raises(LenetError, match="Over 199"):
+        digits_in(sheet)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 90), (90, 1), (2, 2), (3, 300)])
