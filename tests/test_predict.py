@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import PICTURES, mnist, write_idx_folder
+from helpers import PICTURES, ROOT, mnist, write_idx_folder
 from PIL import Image
 
 import tf_lenet
@@ -19,8 +19,9 @@ def model():
     return tf_lenet.load("pretrained")
 
 
-def test_pretrained_is_the_best_recipe_and_scores_what_its_record_says(model):
-    assert model.record.settings == load_recipe("best")
+def test_pretrained_is_the_blogs_network_and_scores_what_its_record_says(model):
+    assert model.record.settings == load_recipe(ROOT / "pretraining" / "pretrained.toml")
+    assert model.architecture.parameters == 107_786
     assert model.evaluate()["accuracy"] == model.record.test_accuracy > 0.995
 
 
@@ -53,7 +54,7 @@ def test_mnist_saved_as_pngs_loses_almost_nothing(model):
         reading.as_json().get("text") for reading in predict(model.engine, model.data, ["."])
     ]
     assert (
-        np.mean(answers == labels.astype(str)) >= model.evaluate(images, labels)["accuracy"] - 0.002
+        np.mean(answers == labels.astype(str)) >= model.evaluate(images, labels)["accuracy"] - 0.001
     )
 
 

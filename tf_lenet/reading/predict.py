@@ -1,4 +1,4 @@
-"""`predict`: what a model reads in picture files."""
+"""`predict`: what a model reads in pictures."""
 
 import itertools
 import os
@@ -10,43 +10,65 @@ from typing import Any
 import numpy as np
 
 from tf_lenet.arrays import Array
-from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
-from tf_lenet.maths import metrics
-from tf_lenet.options import option
-from tf_lenet.pictures.digits import find_digits
 from tf_lenet.pictures.files import Picture, list_pictures, read_picture
-from tf_lenet.pictures.whole import fit_whole
+from tf_lenet.pictures.preparing import NO_DIGIT
+from tf_lenet.reading.characters import Character, characters_in
+from tf_lenet.reading.naming import Named, named
 
 FILES_AT_ONCE = 128  # They share one call of the network, and only their small crops are kept.
-PLAINLY_WRONG = 0.8  # Any LeNet that was trained on MNIST does better than this on it.
-
-Box = tuple[int, int, int, int]  # Left, top, right, bottom.
 
 
 @dataclass
 class Reading:
-    """One file's result. The lists have an entry for each digit, or one for a whole picture."""
-
-    file: Path
+    source: Path | Picture
     error: str | None = None
-    boxes: list[Box] = field(default_factory=list)
-    seen: list[Array] = field(default_factory=list)  # What the network was given.
-    probabilities: list[Array] = field(default_factory=list)
-    answers: list[str] = field(default_factory=list)
+    marks: list[Named] = field(default_factory=list)  # Or one for a picture that is taken whole.
+    turns: int = 0
+
+    @property
+    def digits(self) -> list[Named]:
+        return [mark for mark in self.marks if mark.probabilities is not None]
+
+    @property
+    def text(self) -> str:
+        # Classes that are called by words, such as "seven", must not run together.
+        gap = " " if any(len(mark.text) > 1 for mark in self.marks) else ""
+        return "".join(
+            (m.character.before or gap * bool(n)) + m.text for n, m in enumerate(self.marks)
+        )
+
+    @property
+    def sure(self) -> bool:
+        return all(mark.sure for mark in self.marks)
+
+    def picture(self) -> Picture:
+        return read_picture(self.source) if isinstance(self.source, Path) else self.source
 
     def as_json(self) -> dict[str, Any]:
+        file = str(self.source) if isinstance(self.source, Path) else None
         if self.error:
-            return {"file": str(self.file), "error": self.error}
-        digits = [
-            {"text": answer, "probability": float(probabilities.max()), "box": box}
-            for answer, probabilities, box in zip(
-                self.answers, self.probabilities, self.boxes, strict=True
-            )
-        ]
-        return {"file": str(self.file), "text": "".join(self.answers), "digits": digits}
+            return {"file": file, "error": self.error}
+
+        def described(mark: Named) -> dict[str, Any]:
+            box = list(mark.character.box)
+            return {
+                "text": mark.text,
+                "probability": mark.probability,
+                "sure": mark.sure,
+                "box": box,
+            }
+
+        return {
+            "file": file,
+            "text": self.text,
+            "sure": self.sure,
+            "digits": list(map(described, self.digits)),
+            "other_marks": [described(mark) for mark in self.marks if mark.probabilities is None],
+            "turned": 90 * self.turns,
+        }
 
 
 def predict(
@@ -54,45 +76,36 @@ def predict(
 ) -> Iterator[Reading]:
     """A reading for each file, in order. A file that fails has an `error` and stops no other."""
     files = iter(list_pictures(paths))
-    while readings := [_prepare(data, file) for file in itertools.islice(files, FILES_AT_ONCE)]:
-        images = [image for reading in readings for image in reading.seen]
-        probabilities: Iterator[Array] = iter(
-            engine.probabilities(np.array(images)) if images else []
-        )
-        for reading in readings:
-            reading.probabilities = list(itertools.islice(probabilities, len(reading.seen)))
-            reading.answers = [data.class_names[p.argmax()] for p in reading.probabilities]
-            yield reading
+    while some := list(itertools.islice(files, FILES_AT_ONCE)):
+        yield from _read(engine, data, some)
 
 
-def network_inputs(data: DataInfo, picture: Picture) -> list[tuple[Box, Array]]:
-    if data.kind == "digits":
-        return [(digit.box, digit.image[..., None]) for digit in find_digits(picture)]
-    height, width, channels = data.image_shape
-    if channels not in (1, 3):
-        raise LenetError(f"The model takes {channels} channels; a picture has 1 or 3.")
-    bottom, right = (round(side * picture.scale) for side in picture.pixels.shape[:2])
-    whole = fit_whole(picture, (height, width, channels), data.background)
-    return [((0, 0, right, bottom), whole)]
-
-
-def check_reads_mnist(engine: Engine) -> None:
-    """For a model only assumed to be of MNIST: its answers to pictures could be wrong unnoticed."""
-    mnist = load_dataset("mnist")
-    accuracy = metrics.score(
-        engine.finite_logits(mnist.train_images[:5000]), mnist.train_labels[:5000]
-    )["accuracy"]
-    if accuracy < PLAINLY_WRONG:
+def read_one(engine: Engine, data: DataInfo, source: Path | Picture) -> Reading:
+    (reading,) = _read(engine, data, [source])
+    if reading.error:
         raise LenetError(
-            f"This model gets only {accuracy:.0%} of MNIST's validation set right. Say how its"
-            f" pixels were scaled with {option('pixels')}, or what it was"
-            f" trained on with {option('dataset', 'NAME')} or {option('dataset', 'none')}."
+            f"{source}: {reading.error}" if isinstance(source, Path) else reading.error
         )
+    return reading
 
 
-def _prepare(data: DataInfo, file: Path) -> Reading:
+def _read(engine: Engine, data: DataInfo, sources: Sequence[Path | Picture]) -> list[Reading]:
+    readings = list(map(Reading, sources))
+    found = [_characters(reading, data) for reading in readings]
+    images = [each.image for characters in found for each in characters if each.image is not None]
+    answers: Iterator[Array] = iter(engine.probabilities(np.array(images)) if images else [])
+    for reading, characters in zip(readings, found, strict=True):
+        reading.marks = [
+            named(c, None if c.image is None else next(answers), data) for c in characters
+        ]
+        if characters and not reading.digits:
+            reading.error = NO_DIGIT
+    return readings
+
+
+def _characters(reading: Reading, data: DataInfo) -> list[Character]:
     try:
-        inputs = network_inputs(data, read_picture(file))
+        characters, reading.turns = characters_in(reading.picture(), data)
     except LenetError as error:
-        return Reading(file, str(error))
-    return Reading(file, None, [box for box, _ in inputs], [image for _, image in inputs])
+        characters, reading.error = [], str(error)
+    return characters
