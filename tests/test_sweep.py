@@ -54,7 +54,7 @@ def test_a_sweep_of_format_1_carries_on_with_the_same_rows_and_no_noise(tiny_fla
     Path("sweep/results.csv").write_bytes(table)
     done = run_process([*COMMAND, "sweep", *tiny_flags, "--seeds=2", "--json"])
     assert done.returncode == 0, done.stderr
-    assert done.stderr.startswith("2 runs, of which 1 are already done.")
+    assert done.stderr.splitlines()[1] == "2 runs, of which 1 are already done."
     assert "Warning" not in done.stderr
     assert [run["data"]["held_out"] for run in json.loads(done.stdout)["runs"]] == [
         "first_rows"

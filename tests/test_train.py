@@ -34,7 +34,7 @@ def test_the_default_command_gives_all_the_blogs_output_and_no_noise(monkeypatch
     assert record["versions"]["tensorflow"] == tf.__version__
     assert tf_lenet.load().evaluate()["accuracy"] == record["test_accuracy"]
     history = list(csv.DictReader(Path("checkpoints/history.csv").read_text().splitlines()))
-    assert [int(row["examples"]) for row in history] == list(range(0, 60000, 6000))
+    assert [int(row["examples"]) for row in history] == list(range(0, 60001, 6000))
     for name in "sample.png", "training.png":
         assert np.ptp(Image.open(f"checkpoints/{name}").convert("L")) > 200
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_lenet.arrays import Array, Arrays, as_floats
+from tf_lenet.arrays import Array, Arrays, as_floats, softmax
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
 from tf_lenet.devices import Device
@@ -16,7 +16,7 @@ from tf_lenet.devices.arithmetic import exact_arithmetic
 from tf_lenet.devices.trial import in_one_line
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
-from tf_lenet.maths.metrics import checked_finite, softmax
+from tf_lenet.maths.metrics import checked_finite
 from tf_lenet.options import option
 from tf_lenet.runtime import cores
 

@@ -6,6 +6,7 @@ batch is split into) changes only rounding.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,15 @@ from tf_lenet.descriptions.layers import Dropout, Shape
 from tf_lenet.descriptions.recipe import Distortions, Recipe, Schedule
 
 # Each use of randomness has a stream of its own, so turning one on leaves the others as they were.
-SHUFFLING, DROPOUT, DISTORTION, DRAWING, REDRAWN = range(1, 6)
+SHUFFLING, DROPOUT, DISTORTION, DRAWING, REDRAWN, MIXING = range(1, 7)
+
+
+class Mix(NamedTuple):
+    """Rows from elsewhere, which take this share of the places in each batch."""
+
+    images: Array
+    labels: Array
+    share: float
 
 
 def rate_factors(schedule: Schedule, steps: Array, total_steps: int) -> Array:
@@ -32,21 +41,30 @@ class Planner:
     """Works out what each training step needs.
 
     A plan's "rows" are indices into `images` and `labels`. Those hold the training file, followed
-    by the European versions of its digits if the recipe asks for any.
+    by the European versions of its digits if the recipe asks for any, and then by those of `mix`.
     """
 
     def __init__(
-        self, recipe: Recipe, architecture: Architecture, data: Dataset, seed: int
+        self,
+        recipe: Recipe,
+        architecture: Architecture,
+        data: Dataset,
+        seed: int,
+        mix: Mix | None = None,
     ) -> None:
         self.recipe, self.architecture, self.seed = recipe, architecture, seed
-        self.rows, self.validation_rows = data.split(recipe.validation)
+        self.rows, self.validation_rows = data.split_for(recipe)
         self._fill = data.info.fill
         self.distortions = recipe.augment.for_data(data.info)
         self.images, self.labels = data.train_images, data.train_labels
         self._latest_order: tuple[int, Array] | None = None
         self._redraw_chances = np.zeros(len(self.labels))
-        if recipe.augment.european and data.info.kind == "digits":
+        if recipe.augment.european and data.info.is_like_mnist:
             self._add_european_digits()
+        self._mix = mix
+        if mix:
+            self.images = np.concatenate([self.images, mix.images])
+            self.labels = np.concatenate([self.labels, mix.labels])
 
     @property
     def total_steps(self) -> int:
@@ -66,6 +84,10 @@ class Planner:
             rows = plan["rows"]
             redrawn = self._uniform((REDRAWN,), first, count, ()) < self._redraw_chances[rows]
             plan["rows"] = np.where(redrawn, self._redrawn_rows[rows], rows)
+        if mix := self._mix:
+            chance, choice = np.moveaxis(self._uniform((MIXING,), first, count, (2,)), -1, 0)
+            chosen = len(self.labels) - 1 - (choice * len(mix.labels)).astype(int)
+            plan["rows"] = np.where(chance < mix.share, chosen, plan["rows"])
         for index, shaped in enumerate(self.architecture.shaped_layers):
             if isinstance(shaped.layer, Dropout) and shaped.layer.keep_prob < 1:
                 draws = self._uniform_16_bit((DROPOUT, index), first, count, shaped.input_shape)

@@ -3,10 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from tf_lenet.checkpoints.record import RunRecord
 from tf_lenet.datasets.catalogue import canonical_name
 from tf_lenet.descriptions.recipe_changes import change_recipe
-from tf_lenet.descriptions.recipe_files import DEFAULTS, RecipeSource, built_in_names, load_recipe
+from tf_lenet.descriptions.recipe_files import (
+    DEFAULTS,
+    RecipeSource,
+    built_in_names,
+    load_recipe,
+    only_changes,
+)
 from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.errors import LenetError
 from tf_lenet.options import option
@@ -24,7 +32,12 @@ def check_no_conflict(
     stored = record.settings
     if choices["dataset"] not in (None, record.dataset):
         choices = {**choices, "dataset": canonical_name(choices["dataset"])}
-    conflicts = [key for key, value in choices.items() if value not in (None, getattr(record, key))]
+    then = msgspec.structs.asdict(record) | {
+        "kind": record.data.kind,
+        "image_size": record.data.image_shape[:2],
+    }
+    then["start_from"] = record.start.source if record.start else None
+    conflicts = [key for key, value in choices.items() if value not in (None, then[key])]
     conflicts += [key for key in changes if change_recipe(stored, {key: changes[key]}) != stored]
     run = f"{record.recipe} on {record.dataset}, {record.engine} engine, seed {record.seed}"
     if conflicts:
@@ -45,11 +58,16 @@ def check_no_conflict(
 
 def _edits(record: RunRecord, source: RecipeSource, repeated: Mapping[str, Any]) -> list[str]:
     """Where the recipe now differs from the run, but for what flags changed when the run began."""
-    recipe = change_recipe(load_recipe(source), repeated)
+    recipe = load_recipe(source)
+    if record.start:  # Its network was the model's, and so was all else unless a recipe gave that.
+        if isinstance(source, dict) and only_changes(source):
+            recipe = change_recipe(record.settings, source)
+        recipe = msgspec.structs.replace(recipe, layers=record.settings.layers)
+    recipe = change_recipe(recipe, repeated)
     given, stored = by_dotted_key(recipe), by_dotted_key(record.settings)
     overridden = record.overridden
     if overridden is None:  # Format 1. Only a built-in recipe is sure to say what it said then.
-        keys = FLAG_KEYS if source in built_in_names() else ()
+        keys = FLAG_KEYS if isinstance(source, str) and source in built_in_names() else ()
         overridden = {key: given.get(key) for key in keys}
         if record.data.folder and recipe.dataset == DEFAULTS.dataset:
             overridden["dataset"] = recipe.dataset

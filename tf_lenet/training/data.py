@@ -3,9 +3,19 @@
 import functools
 from collections.abc import Callable, Collection, Sequence
 
+from msgspec.structs import replace
+
 from tf_lenet.datasets import catalogue, sources
 from tf_lenet.datasets.dataset import Dataset
-from tf_lenet.datasets.sources import Folder
+from tf_lenet.datasets.describing import Wishes
+from tf_lenet.datasets.locating import (
+    DataSource,
+    Folder,
+    Location,
+    files_of_data,
+    is_own_name,
+    locate,
+)
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.idle_settings import refuse_idle_settings
 from tf_lenet.descriptions.recipe import Recipe
@@ -17,49 +27,58 @@ class PendingData:
     def __init__(self, read: Callable[[], Dataset], needs_tensorflow: bool) -> None:
         self.get = functools.cache(read)
         self.needs_tensorflow = needs_tensorflow
-        if not needs_tensorflow:
-            self.get()
+        folder = None if needs_tensorflow else self.get().info.folder
+        self.files = files_of_data(folder)
 
 
 def data_for(
     lineages: Sequence[Sequence[Recipe]],
-    dataset: str | None,
+    dataset: DataSource | None,
     data_dir: Folder | None,
+    wishes: Wishes,
     compared: Collection[str] = (),
 ) -> PendingData:
     """The data asked for, or else the recipes' own. The last of each lineage must suit it."""
-    name = _name(lineages[0][-1], dataset, data_dir)
-    info, data = _describe(name, data_dir)
+    place = _place(lineages[0][-1], dataset, data_dir)
+    pending = PendingData(
+        lambda: sources.load_from(place, wishes),
+        sources.needs_tensorflow(place.name, place.idx_folder),
+    )
+    info = _without_download(place, wishes) if pending.needs_tensorflow else pending.get().info
     for lineage in lineages:
         lineage[-1].architecture(info.image_shape, info.classes)
         refuse_idle_settings(lineage, info, compared)
-    read = (lambda: data) if data else (lambda: sources.load_dataset(name))
-    return PendingData(read, sources.needs_tensorflow(name, data_dir))
+    return pending
 
 
-def stored_data(info: DataInfo, data_dir: Folder | None) -> PendingData:
+def stored_data(info: DataInfo, moved_to: DataSource | None) -> PendingData:
     """The data of a run that is being resumed."""
-    folder = sources.stored_folder(info, data_dir)
+    source = sources.stored_folder(info, None) if moved_to is None else moved_to
     return PendingData(
-        lambda: sources.load_again(info, folder), sources.needs_tensorflow(info.name, folder)
+        lambda: sources.load_again(info, source), sources.needs_tensorflow(info.name, source)
     )
 
 
 def describe_data(recipe: Recipe, dataset: str | None, data_dir: Folder | None) -> DataInfo:
     """What `data_for` would load, found without a download."""
-    return _describe(_name(recipe, dataset, data_dir), data_dir)[0]
+    place = _place(recipe, dataset, data_dir)
+    if place.name and place.idx_folder is None:
+        return _without_download(place, Wishes())
+    return sources.load_from(place, Wishes()).info
 
 
-def _name(recipe: Recipe, dataset: str | None, data_dir: Folder | None) -> str | None:
+def _place(recipe: Recipe, dataset: DataSource | None, data_dir: Folder | None) -> Location:
+    if dataset is not None:
+        return locate(dataset, data_dir)
     # A folder shows by itself whether it is one of these; any other name only the recipe can give.
     own = recipe.dataset
-    recognisable = own in catalogue.FINGERPRINTS or own.startswith(catalogue.OWN_DATA)
-    return dataset or (None if data_dir and recognisable else own)
+    recognisable = (
+        own in catalogue.FINGERPRINTS or own.startswith(catalogue.OWN_DATA) or is_own_name(own)
+    )
+    return locate(None if data_dir and recognisable else own, data_dir)
 
 
-def _describe(name: str | None, data_dir: Folder | None) -> tuple[DataInfo, Dataset | None]:
-    """A name tells enough. A folder has to be read, and then the data comes too."""
-    if name and data_dir is None:
-        return catalogue.describe(name), None
-    data = sources.load_dataset(name, data_dir)
-    return data.info, data
+def _without_download(place: Location, wishes: Wishes) -> DataInfo:
+    info = catalogue.describe(place.name or "mnist")
+    shape = (*(wishes.size or info.image_shape[:2]), info.image_shape[2])
+    return replace(info, kind=wishes.kind or info.kind, image_shape=shape)

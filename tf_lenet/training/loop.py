@@ -19,6 +19,7 @@ from tf_lenet.options import option
 from tf_lenet.training.runs import ResumedRun, Run
 
 REPORT_EVERY = 100  # Steps, as in the blog, where a run is not counted in epochs.
+VALIDATION_SAMPLE = 500  # Rows for each of those reports. All would take a third as long again.
 # A stretch of steps is about a quarter of a second's work, so that Ctrl-C is answered soon.
 STRETCH_MULTIPLY_ADDS = {"cpu": 5e9, "gpu": 2e11}
 
@@ -29,9 +30,9 @@ class TrainingLoop:
     def __init__(self, run: Run, dataset: Dataset, device: Device) -> None:
         self.record = record = run.record_for(dataset.info, device)
         self.dataset, self.resumed = dataset, isinstance(run, ResumedRun)
-        state = read_state(run.checkpoint, record) if run.checkpoint else None
+        state = read_state(run.checkpoint, record) if isinstance(run, ResumedRun) else run.state
         recipe, architecture = record.settings, record.architecture
-        self.planner = Planner(recipe, architecture, dataset, record.seed)
+        self.planner = Planner(recipe, architecture, dataset, record.seed, run.mix)
         self.rows, self.validation_rows = self.planner.rows, self.planner.validation_rows
         step_cost = recipe.batch_size * (architecture.multiply_adds + architecture.activations)
         self._stretch = math.ceil(STRETCH_MULTIPLY_ADDS[device] / step_cost)
@@ -46,16 +47,33 @@ class TrainingLoop:
 
     @property
     def done(self) -> bool:
-        return self.record.steps >= self.planner.total_steps
+        owes_report = self.record.settings.epochs is None and self._is_report_due
+        return self.record.steps >= self.planner.total_steps and not owes_report
 
     def advance(self) -> Row | None:
-        """Runs a stretch of steps. Returns the history's new row, if it has one."""
+        """Makes the report that is due, and returns it; or else runs a stretch of steps."""
         record, by_epoch = self.record, self.record.settings.epochs is not None
         self._began = self._began or time.perf_counter() - record.train_seconds
-        row = None
-        if not by_epoch and record.steps % REPORT_EVERY == 0:
-            row = self._batch_report()
+        row: Row | None
+        if not by_epoch and self._is_report_due:
+            row = self._step_report()
+        else:
+            at_report = self._run_stretch()
+            row = self._epoch_report() if by_epoch and at_report else None
+        if row:
+            record.history.append(row)
+        record.train_seconds = time.perf_counter() - self._began
+        return row
 
+    @property
+    def _is_report_due(self) -> bool:
+        record = self.record
+        at_report = record.steps % REPORT_EVERY == 0 or record.steps == self.planner.total_steps
+        return at_report and not (record.history and record.history[-1]["step"] == record.steps)
+
+    def _run_stretch(self) -> bool:
+        """Returns whether it ended at a report."""
+        record = self.record
         report_at = self._next_report()
         count = min(report_at - record.steps, self._stretch, REPORT_EVERY)
         plan = self.planner.plan(record.steps, count)
@@ -64,14 +82,8 @@ class TrainingLoop:
             raise self._diverged(record.steps + int(np.isfinite(steps.losses).argmin()))
         record.steps += count
         record.examples = record.steps * record.settings.batch_size
-
-        if by_epoch:
-            self._add_to_epoch(plan["rows"].ravel(), np.concatenate(steps.logits))
-            row = self._epoch_report() if record.steps == report_at else None
-        if row:
-            record.history.append(row)
-        record.train_seconds = time.perf_counter() - self._began
-        return row
+        self._add_to_sums(plan["rows"].ravel(), np.concatenate(steps.logits))
+        return record.steps == report_at
 
     def finish(self) -> None:
         for split in ["test", "validation"] if self.validation_rows.size else ["test"]:
@@ -81,7 +93,7 @@ class TrainingLoop:
 
     def state(self) -> Arrays:
         """Kept until the next step, since each array is a copy from the GPU, if there is one."""
-        if self._state is None or self._state["step"] != self.record.steps:
+        if self._state is None or self._state["step"] != self.record.optimizer_steps:
             state = self.engine.get_state()
             if not all(np.isfinite(array).all() for array in state.values()):
                 raise self._diverged(self.record.steps)
@@ -95,45 +107,55 @@ class TrainingLoop:
         epoch = self.record.examples // len(self.rows) + 1
         return math.ceil(epoch * len(self.rows) / recipe.batch_size)
 
-    def _batch_report(self) -> Row:
-        """The blog's report: the coming batch, before its step, with dropout off."""
-        rows = self.planner.batches(self.record.steps, 1)[0]
-        scores = self._scores(self.dataset.train_images[rows], self.dataset.train_labels[rows])
-        return {"step": self.record.steps, "examples": self.record.examples} | {
-            f"batch_{key}": value for key, value in scores.items()
+    def _step_report(self) -> Row:
+        """The blog's report is of the coming batch, before its step, with dropout off."""
+        held_out = self.validation_rows
+        samples = {
+            "batch": self.planner.batches(self.record.steps, 1)[0],
+            "validation": held_out[:: math.ceil(len(held_out) / VALIDATION_SAMPLE) or 1],
         }
+        row: Row = {"step": self.record.steps, "examples": self.record.examples}
+        for name, rows in samples.items():
+            images, labels = self.dataset.train_images[rows], self.dataset.train_labels[rows]
+            scores = self._scores(images, labels) if rows.size else {}
+            row |= {f"{name}_{key}": value for key, value in scores.items()}
+        return row | self._training_means()
 
-    def _add_to_epoch(self, rows: Array, logits: Array) -> None:
+    def _add_to_sums(self, rows: Array, logits: Array) -> None:
         sums = self.record.epoch_sums
         scores = metrics.score(logits, self.planner.labels[rows]) | {"count": 1}
         for key, mean in scores.items():
             sums[key] = sums.get(key, 0) + mean * len(rows)
 
+    def _training_means(self) -> Row:
+        """Over the batches since the last report, as they were trained on."""
+        sums, self.record.epoch_sums = self.record.epoch_sums, {}
+        count = sums.pop("count", 0)
+        return {f"train_{key}": total / count for key, total in sums.items()}
+
     def _epoch_report(self) -> Row:
         record = self.record
-        sums, record.epoch_sums = record.epoch_sums, {}
-        count = sums.pop("count")
         return {
             "epoch": record.examples // len(self.rows),
             "step": record.steps,
             "examples": record.examples,
-            **{f"train_{key}": total / count for key, total in sums.items()},
+            **self._training_means(),
             **self._score("validation" if self.validation_rows.size else "test"),
         }
 
     def _score(self, split: str) -> Row:
         data, held_out = self.dataset, self.validation_rows
         if split == "test":
-            scores = self._scores(data.test_images, data.test_labels)
+            scores = self._scores(data.test_images, data.test_labels, len(data.unread_tests))
         else:
             scores = self._scores(data.train_images[held_out], data.train_labels[held_out])
         return {f"{split}_{key}": value for key, value in scores.items()}
 
-    def _scores(self, images: Array, labels: Array) -> dict[str, float]:
+    def _scores(self, images: Array, labels: Array, unread: int = 0) -> dict[str, float]:
         logits = self.engine.logits(images)
         if not np.isfinite(logits).all():
             raise self._diverged(self.record.steps)
-        return metrics.score(logits, labels)
+        return metrics.score(logits, labels, unread)
 
     def _diverged(self, step: int) -> LenetError:
         rate = self.record.settings.optimizer.learning_rate

@@ -1,24 +1,47 @@
-"""The kinds of run: new, and resumed. Each gives the record and the checkpoint to begin from."""
+"""The kinds of run: new, and resumed. Each gives the record and the state to begin from."""
 
+import functools
 import importlib.metadata
 import platform
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
 
 from tf_lenet import __version__
-from tf_lenet.checkpoints.record import RunRecord
+from tf_lenet.arrays import Arrays
+from tf_lenet.checkpoints.record import RunRecord, Start
 from tf_lenet.checkpoints.run_folder import RunFolder
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint, open_checkpoint
+from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.datasets.describing import Wishes
+from tf_lenet.datasets.locating import DataSource, Folder
+from tf_lenet.datasets.sources import load_again
 from tf_lenet.descriptions.data import DataInfo
-from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.descriptions.recipe import DEFAULT_VALIDATION, Recipe
+from tf_lenet.descriptions.recipe_files import RecipeSource
 from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.devices import Device
+from tf_lenet.engine.plan import Mix
 from tf_lenet.engine.tower_count import choose_towers
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
+
+REHEARSED_SHARE = 0.75
+
+
+class Request(NamedTuple):
+    """What a caller of `train` asks of a new run."""
+
+    recipe: RecipeSource | None
+    changes: dict[str, Any]
+    dataset: DataSource | None
+    data_dir: Folder | None
+    wishes: Wishes
+    engine: str
+    seed: int
+    towers: int | None
 
 
 @dataclass(frozen=True)
@@ -28,11 +51,13 @@ class NewRun:
     engine: str
     seed: int
     towers: int | None  # None: as many as suit the device.
-    checkpoint = None  # It begins from random weights.
+    start: Start | None = None  # With None, it begins from random weights...
+    state: Arrays | None = None  # ...and else from these.
+    mix: Mix | None = None
 
     def record_for(self, data: DataInfo, device: Device) -> RunRecord:
         recipe = replace(self.recipe, dataset=data.name)
-        architecture = recipe.architecture(data.image_shape, data.classes)
+        architecture = recipe.architecture(data.image_shape, data.classes, is_new=not self.start)
         return RunRecord(
             recipe=recipe.name,
             dataset=data.name,
@@ -51,6 +76,7 @@ class NewRun:
             settings=recipe,
             overridden=_overridden_settings(self.as_written, recipe),
             data=data,
+            start=self.start,
         )
 
 
@@ -58,6 +84,11 @@ class NewRun:
 class ResumedRun:
     checkpoint: VerifiedCheckpoint
     record: RunRecord
+
+    @functools.cached_property
+    def mix(self) -> Mix | None:
+        start = self.record.start
+        return rehearsal_of(load_again(start.rehearsed)) if start and start.rehearsed else None
 
     @classmethod
     def found_in(cls, folder: RunFolder | None) -> Self:
@@ -75,6 +106,12 @@ class ResumedRun:
 
 
 Run = NewRun | ResumedRun
+
+
+def rehearsal_of(data: Dataset) -> Mix:
+    """A model's own data in each batch keeps it from forgetting that as it learns a small set."""
+    rows = data.split(DEFAULT_VALIDATION).training
+    return Mix(data.train_images[rows], data.train_labels[rows], REHEARSED_SHARE)
 
 
 def _overridden_settings(as_written: Recipe, as_run: Recipe) -> dict[str, Any]:

@@ -1,11 +1,6 @@
 """All the files of a run, made in memory: checkpoint, record, history and pictures."""
 
 import functools
-import tempfile
-import time
-from pathlib import Path
-
-import tensorflow.compat.v1 as tf
 
 from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import (
@@ -21,12 +16,25 @@ from tf_lenet.checkpoints.record import Row, digest
 from tf_lenet.checkpoints.state_file import state_text
 from tf_lenet.checkpoints.writer import CheckpointWriter
 from tf_lenet.disk.writing import Files, as_csv
+from tf_lenet.training.events import Events
 from tf_lenet.training.loop import TrainingLoop
+
+MAX_HISTOGRAMS = 50  # Of each weight, over a run.
 
 
 class Snapshots:
-    def __init__(self, loop: TrainingLoop) -> None:
-        self.loop = loop
+    def __init__(self, loop: TrainingLoop, earlier_events: bytes) -> None:
+        self.loop, self._events = loop, Events(earlier_events)
+        self._next_histograms = 0.0
+
+    def note(self, row: Row) -> None:
+        """For TensorBoard. Call it as each report is made."""
+        weights, total = {}, self.loop.planner.total_steps
+        if row["step"] >= min(self._next_histograms, total):
+            state = self.loop.state()
+            weights = {w.name: state[w.name] for w in self.loop.engine.architecture.weights}
+            self._next_histograms = row["step"] + total / MAX_HISTOGRAMS
+        self._events.add(row, weights)
 
     @functools.cached_property
     def _writer(self) -> CheckpointWriter:
@@ -41,26 +49,13 @@ class Snapshots:
             STATE_FILE: state_text(PREFIX),
             RECORD_FILE: record.to_json(),
             HISTORY_FILE: as_csv(record.history),
-            EVENTS_FILE: tensorboard_events(record.history),
+            EVENTS_FILE: self._events.as_bytes(self._writer.saver.graph_def),
         }
 
     def pictures(self) -> Files:
         record, data, first = self.loop.record, self.loop.dataset, self.loop.rows[0]
-        class_name = data.info.class_names[data.train_labels[first]]
+        class_name = plots.style.legible(data.info.class_names)[data.train_labels[first]]
         return {
-            SAMPLE_FILE: plots.training.sample(data.train_images[first], class_name),
-            CURVES_FILE: plots.training.curves(record.history, record.headline),
+            SAMPLE_FILE: plots.training.sample(data.train_images[first], class_name).as_file(),
+            CURVES_FILE: plots.training.curves(record.history, record.headline).as_file(),
         }
-
-
-def tensorboard_events(history: list[Row]) -> bytes:
-    events = [tf.Event(wall_time=time.time(), file_version="brain.Event:2")]
-    for row in history:
-        events.append(event := tf.Event(wall_time=time.time(), step=row["step"]))
-        for key in sorted(row.keys() - {"epoch", "step", "examples"}):
-            event.summary.value.add(tag=key.replace("_", "/", 1), simple_value=row[key])
-    with tempfile.TemporaryDirectory() as folder:
-        with tf.io.TFRecordWriter(path := f"{folder}/events") as writer:
-            for event in events:
-                writer.write(event.SerializeToString())
-        return Path(path).read_bytes()

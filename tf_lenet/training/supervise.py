@@ -7,12 +7,12 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from tqdm import tqdm
 
-from tf_lenet.checkpoints.file_names import PREFIX
+from tf_lenet.checkpoints.file_names import EVENTS_FILE, PREFIX
 from tf_lenet.checkpoints.record import Row
 from tf_lenet.checkpoints.run_folder import RunFolder
 from tf_lenet.datasets.dataset import Dataset
@@ -20,12 +20,12 @@ from tf_lenet.descriptions.recipe_files import DEFAULTS
 from tf_lenet.devices import Device
 from tf_lenet.errors import LenetError
 from tf_lenet.options import command
+from tf_lenet.text_tables import printable
 from tf_lenet.training.chance import chance_note
 from tf_lenet.training.loop import TrainingLoop
-from tf_lenet.training.runs import Run
+from tf_lenet.training.reporting import Report, in_notebook, progress_stream
+from tf_lenet.training.runs import ResumedRun, Run
 from tf_lenet.training.snapshots import Snapshots
-
-Report = Callable[[str], None]
 
 log = logging.getLogger(__name__)
 
@@ -48,22 +48,27 @@ def supervise(
     folder: RunFolder | None = None,
     save_every: float = math.inf,
     report: Report | None = None,
+    keeps_files: bool = False,
 ) -> Snapshots:
-    """Trains `run` to its end, and saves it if there is a folder. Returns the finished run."""
+    """Trains `run` to its end, and saves it if there is a folder. Returns the finished run.
+
+    Without a folder, `keeps_files` says that the caller will ask for the run's files.
+    """
     loop = TrainingLoop(run, data, device)
-    record, snapshots = loop.record, Snapshots(loop)
+    record, snapshots = loop.record, Snapshots(loop, _earlier_events(run))
     bar = ProgressBar(
         total=loop.planner.total_steps,
         initial=record.steps,
         unit="step",
-        leave=False,
-        disable=not (report and sys.stderr.isatty()),
+        file=progress_stream(),
+        leave=in_notebook(),
+        disable=not (report and (sys.stderr.isatty() or in_notebook())),
     )
 
     def say(line: str) -> None:
         if report:
             # Ctrl-C also ends the reader of `train | tee log`. That must not prevent the save.
-            with contextlib.suppress(BrokenPipeError), bar.external_write_mode():
+            with contextlib.suppress(BrokenPipeError), bar.external_write_mode(sys.stdout):
                 report(line)
 
     with bar, _noting_signals(can_save=folder is not None) as signals:
@@ -74,12 +79,17 @@ def supervise(
             say(f"An interrupted run is kept in {shelf}. To finish it: {_resume(shelf)}")
 
         last_save = time.monotonic()
-        while not loop.done and not signals:
+        row = None
+        # A report of the coming batch is followed by its steps, whatever happens meanwhile.
+        while not loop.done and (not signals or (row and "epoch" not in row)):
             row = loop.advance()
             bar.update(record.steps - bar.n)
-            if row:
+            if row and (folder or keeps_files):
+                snapshots.note(row)
+            # The blog has no report after its last step.
+            if row and ("epoch" in row or not loop.done):
                 say(_describe(row))
-            if folder and time.monotonic() - last_save >= save_every:
+            if folder and record.steps and time.monotonic() - last_save >= save_every:
                 folder.save_unfinished(record.steps, snapshots.files())
                 last_save = time.monotonic()
         bar.close()
@@ -115,6 +125,11 @@ def _finish(
         say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
 
 
+def _earlier_events(run: Run) -> bytes:
+    path = run.checkpoint.prefix.with_name(EVENTS_FILE) if isinstance(run, ResumedRun) else None
+    return path.read_bytes() if path and path.is_file() else b""
+
+
 def _resume(folder: Path) -> str:
     return command("train", resume=True, checkpoint_dir=str(folder))
 
@@ -138,13 +153,18 @@ def _noting_signals(can_save: bool) -> Iterator[list[int]]:
 
 def _introduction(loop: TrainingLoop) -> Iterator[str]:
     record, data = loop.record, loop.dataset
+    yield from map(printable, data.notes)
     yield (
         f"{f'Resuming at step {record.steps}' if loop.resumed else 'Training'}: {record.recipe}"
         f" ({record.parameters:,} parameters) on {record.dataset}; {record.engine} engine,"
         f" device {loop.engine.device}, towers {record.towers}, seed {record.seed}"
     )
-    if record.settings.validation not in (len(loop.validation_rows), DEFAULTS.validation):
-        yield f"validation = {record.settings.validation} is too many rows for this data."
+    asked = record.settings.validation
+    if data.info.held_out != "given" and asked not in (
+        len(loop.validation_rows),
+        DEFAULTS.validation,
+    ):
+        yield f"validation = {asked} is too many rows for this data."
     sizes = {
         "Training": len(loop.rows),
         "Validation": len(loop.validation_rows),

@@ -48,7 +48,7 @@ def train_run(run: NewRun, data: Dataset, device: str, in_shell: bool) -> Files:
         )
         from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
-        return supervise(run, data, place).files()
+        return supervise(run, data, place, keeps_files=True).files()
 
 
 @contextlib.contextmanager
