@@ -8,13 +8,15 @@ from pathlib import Path
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
-from tf_lenet.datasets import idx
+from tf_lenet.datasets.locating import DataSource, files_of_data, locate
 from tf_lenet.descriptions.recipe_files import RecipeSource, load_recipe, recipe_paths
+from tf_lenet.devices import Device
 from tf_lenet.devices.choosing import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.importers.hints import Hints
-from tf_lenet.importers.sources import KerasModel, files_read, open_source
+from tf_lenet.importers.sources import KerasModel, Source, files_read, open_source
 from tf_lenet.model import Model
+from tf_lenet.reading.trial import with_preparation
 from tf_lenet.runtime import start_tensorflow
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ def load(
     device: str = "auto",
     recipe: RecipeSource | None = None,
     pixels: str | None = None,
-    dataset: str | None = None,
+    dataset: DataSource | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     copy: int | None = None,
     keep_prob: float | None = None,
@@ -46,8 +48,9 @@ def load(
         pixels: With no run record: how its script scaled pixels, as "0..1", "-1..1", "0..255" or
             "MEAN,STD". Default: "auto", which is what the model states, or else 0..1; but with
             `dataset="none"`, the model is given its input unchanged.
-        dataset: The data set to score the model on, or "none". Default: the run's, or "mnist".
-        data_dir: A folder with that data set's four IDX files.
+        dataset: The data to score the model on, as `train` takes it, or "none". Default: the
+            run's, or "mnist".
+        data_dir: A folder with that data set's four IDX files, or with class folders.
         copy: With no run record: which network to take, from 1, where the graph holds several.
         keep_prob: With no run record: the share that dropout keeps, where that was only ever fed.
         assume: With False, no run record and no `pixels`, the model takes just what its original
@@ -65,25 +68,36 @@ def load(
     hints = Hints(settings, pixels, dataset, data_dir, copy, keep_prob, assume)
     hints.check(source)
 
-    place = start_tensorflow(device, configure)
+    return model_of(source, hints, engine, start_tensorflow(device, configure))
+
+
+def model_of(source: Source, hints: Hints, engine: str, device: Device) -> Model:
+    """The part of `load` that follows the start of TensorFlow."""
     from tf_lenet.checkpoints.saver import read_state  # noqa: PLC0415
     from tf_lenet.importers.importing import import_model  # noqa: PLC0415
 
     if isinstance(source, VerifiedCheckpoint) and (record := source.record):
-        model = Model(
-            record.architecture, read_state(source, record), record.data, record, engine, place
-        )
-        model.use_data(dataset, data_dir)
+        state = read_state(source, record)
+        model = Model(record.architecture, state, record.data, record, engine, device)
+        if model.data.preparation is None:
+            model.data = with_preparation(model.data, lambda: model.engine)
+        model.use_data(hints.dataset, hints.data_dir)
         log.info("%s", source.description)
     else:
         architecture, weights, data, origins, raw = import_model(source, hints)
-        model = Model(architecture, weights, data, None, engine, place, origins, raw)
-    log.info("Device: %s.", place)
+        model = Model(architecture, weights, data, None, engine, device, origins, raw)
+        if locate(hints.dataset, hints.data_dir).own is not None:
+            model.use_data(hints.dataset, hints.data_dir)
+    model.files = files_read(source)
+    log.info("Device: %s.", device)
     return model
 
 
 def input_files(
-    checkpoint: str | os.PathLike[str], recipe: str | None, data_dir: str | None
+    checkpoint: str | os.PathLike[str],
+    recipe: str | None,
+    dataset: str | None,
+    data_dir: str | None,
 ) -> Iterator[Path]:
     """The files that `load` and its model read with these arguments."""
     source = open_source(checkpoint)
@@ -91,5 +105,5 @@ def input_files(
     if recipe:
         yield from recipe_paths(recipe)
     record = source.record if isinstance(source, VerifiedCheckpoint) else None
-    if folder := data_dir or (record and record.data.folder):
-        yield from idx.files_in(Path(folder).expanduser())
+    for place in dataset, data_dir, record.data.folder if record else None:
+        yield from files_of_data(place)

@@ -1,16 +1,20 @@
 """A trained model, as `tf_lenet.train` and `tf_lenet.load` return it."""
 
+import logging
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tf_lenet import twin
-from tf_lenet.arrays import Array, Arrays
+from tf_lenet.arguments import checked_arguments
+from tf_lenet.arrays import Array, Arrays, softmax
 from tf_lenet.checkpoints.record import RunRecord
 from tf_lenet.datasets import sources
 from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.datasets.locating import DataSource
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
 from tf_lenet.devices import Device
@@ -18,12 +22,26 @@ from tf_lenet.devices.placing import placed_on
 from tf_lenet.engine.interface import Engine
 from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
+from tf_lenet.export.exporting import Export
+from tf_lenet.inspection.figures import Figures
+from tf_lenet.inspection.summary import as_text, summarise
 from tf_lenet.maths import metrics
-from tf_lenet.model_inputs import checked_images, checked_labels, checked_weights
+from tf_lenet.model_inputs import (
+    PictureSource,
+    checked_images,
+    checked_labels,
+    checked_picture,
+    checked_weights,
+)
 from tf_lenet.options import option
+from tf_lenet.reading.predict import Reading, read_one
+from tf_lenet.reading.trial import check_reads_mnist
+from tf_lenet.text_tables import printable
 
 if TYPE_CHECKING:
     import keras
+
+log = logging.getLogger(__name__)
 
 
 class Model:
@@ -58,18 +76,26 @@ class Model:
         device: Device,
         origins: dict[str, str] | None = None,
         takes_raw_values: bool = False,
+        dataset: Dataset | None = None,
     ) -> None:
         self.architecture = architecture
         self.weights = {weight.name: weights[weight.name] for weight in architecture.weights}
+        self.optimizer_state = {k: v for k, v in weights.items() if k not in self.weights}
         self.data = data
         self.record = record
         self.engine_name = engine
         self.device = device
         self.origins = origins or {}
         self.takes_raw_values = takes_raw_values
+        self.files: list[Path] = []  # Those that it was loaded from.
+        self._own_dataset, self._reads_mnist = dataset, False
         self._engine: Engine | None = None
         self._engine_weights: Arrays = {}  # A copy of those that the engine holds.
         self.use_data(None, None)
+
+    def __repr__(self) -> str:
+        about = self.record.headline if self.record else f"imported, for {self.data.name}"
+        return f"<Model of {self.architecture.parameters:,} parameters; {about}>"
 
     @property
     def engine(self) -> Engine:
@@ -109,7 +135,7 @@ class Model:
         Returns:
             float32 [N, classes], in the order of `model.data.class_names`. Each row sums to 1.
         """
-        return metrics.softmax(self.logits(images))
+        return softmax(self.logits(images))
 
     def activations(self, images: ArrayLike) -> Arrays:
         """Computes every layer's output, with dropout off.
@@ -127,7 +153,7 @@ class Model:
         empty = {s.layer.name: np.empty((0, *s.output_shape), np.float32) for s in shaped_layers}
         outputs = self.engine.activations(checked) if len(checked) else empty
         logits = metrics.checked_finite(outputs[shaped_layers[-1].layer.name])
-        return outputs | {"logits": logits, "probabilities": metrics.softmax(logits)}
+        return outputs | {"logits": logits, "probabilities": softmax(logits)}
 
     def evaluate(
         self, images: ArrayLike | None = None, labels: ArrayLike | None = None
@@ -137,7 +163,8 @@ class Model:
         Args:
             images: [N, height, width, channels], or another form that `Model` lists.
                 Default: the test images.
-            labels: Class numbers [N], or one-hot rows [N, classes]. Default: the test labels.
+            labels: Class numbers or names [N], or one-hot rows [N, classes]. Default: the test
+                labels.
 
         Returns:
             A dict of "loss" (the mean cross-entropy), "accuracy" and "top5_accuracy" (in 0..1),
@@ -149,7 +176,7 @@ class Model:
         if images is None or labels is None:
             raise LenetError("Give both images and labels, or neither.")
         logits = self.logits(images)
-        numbers = checked_labels(labels, len(logits), self.data.classes)
+        numbers = checked_labels(labels, len(logits), self.data)
         return metrics.evaluation(logits, numbers, self.data.class_names)
 
     def test(self) -> tuple[dict[str, Any], Array]:
@@ -159,10 +186,73 @@ class Model:
             The dict that `evaluate()` gives, and the logits [test images, classes] in the order of
             the test file.
         """
-        data = self.dataset()
+        data = self._dataset(test_only=True)
         logits = self.engine.finite_logits(data.test_images)
         about = {"dataset": data.info.name, "engine": self.engine_name, "device": self.device}
-        return about | metrics.evaluation(logits, data.test_labels, data.info.class_names), logits
+        missed = [each.label for each in data.unread_tests]
+        scores = metrics.evaluation(logits, data.test_labels, data.info.class_names, missed)
+        unread = [{"file": each.file, "error": each.reason} for each in data.unread_tests]
+        return about | scores | ({"unread": unread} if unread else {}), logits
+
+    def read(self, picture: PictureSource) -> dict[str, Any]:
+        """Reads a picture, as `predict` does.
+
+        Args:
+            picture: A file's path, a PIL image, or pixels [height, width] or [height, width, 1, 3
+                or 4], as integers in 0..255, floats in 0..1 or booleans.
+
+        Returns:
+            What `predict --json` gives: the "text", whether it is "sure", and the "digits".
+
+        Raises:
+            LenetError: If the picture cannot be read, or a model of digits finds none in it.
+        """
+        return self._reading(picture).as_json()
+
+    def summary(self) -> None:
+        """Prints the layers, with their shapes and sizes."""
+        print(as_text(summarise(self.architecture, self.origins)))
+
+    def plot(self, name: str | None = None, picture: PictureSource | None = None) -> Any:
+        """Draws what the `plot` command does. A notebook shows the result inline.
+
+        Args:
+            name: "training", "confusion", "mistakes", "filters" or "feature_maps"; or "reading",
+                for what was found in `picture`. Default: each of the first five that applies.
+            picture: As `read` takes it, for the feature maps. Default: the first test image.
+
+        Returns:
+            A matplotlib figure or, without a name, a dict of them by name.
+        """
+        reading = None if picture is None else self._reading(picture)
+        has_data = NO_DATA not in (self.data.name, self._source[0])
+        data = (lambda: self._dataset(test_only=True)) if has_data else None
+        figures = Figures(self.engine, self.data, self.record, data, reading)
+        return figures.all() if name is None else figures.one(name)
+
+    @checked_arguments
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        format: str | None = None,
+        *,
+        quantize: str | None = None,
+        force: bool = False,
+    ) -> dict[str, Any]:
+        """Writes the model in another format, and checks it there.
+
+        Args:
+            path: The file or folder. Default: LeNet-5.keras, and so on.
+            format: "keras", "saved_model", "tflite", "onnx", "python" or "checkpoint". Default:
+                by the path's suffix.
+            quantize: "int8", for tflite.
+            force: Replace an earlier export, or another file that is in the way.
+
+        Returns:
+            What `export --json` gives.
+        """
+        output = None if path is None else os.fspath(path)
+        return Export(format, output, force, self.files, quantize).write(self)
 
     def to_keras(self) -> "keras.Sequential":
         """Builds a new, ordinary Keras model with a copy of these weights.
@@ -176,12 +266,12 @@ class Model:
                 self.architecture, checked_weights(self.weights, self.architecture)
             )
 
-    def use_data(self, name: str | None, data_dir: str | os.PathLike[str] | None) -> None:
+    def use_data(self, name: DataSource | None, data_dir: str | os.PathLike[str] | None) -> None:
         """Chooses the data that `dataset`, `test` and `evaluate()` will read.
 
         Args:
-            name: A data set with the model's image shape and number of classes, or "none". With
-                None, the model's own.
+            name: Data as `train` takes it, with classes that the model has; or "none". With None,
+                the model's own.
             data_dir: A folder with that data set's four IDX files. With None, its usual place.
         """
         self._source = name, data_dir
@@ -197,17 +287,30 @@ class Model:
         Raises:
             LenetError: If the model has no data set, or it cannot be read or has other sizes.
         """
+        return self._dataset(test_only=False)
+
+    def check_can_read(self) -> None:
+        """Raises a `LenetError` if its answers to pictures would be wrong unnoticed."""
+        if self.takes_raw_values:
+            raise LenetError(f"Say how this model's pixels are scaled, with {option('pixels')}.")
+        if self.record is None and self.data.name == "mnist" and not self._reads_mnist:
+            check_reads_mnist(self.engine)
+            self._reads_mnist = True
+
+    def _reading(self, picture: PictureSource) -> Reading:
+        self.check_can_read()
+        return read_one(self.engine, self.data, checked_picture(picture))
+
+    def _dataset(self, test_only: bool) -> Dataset:
         name, data_dir = self._source
-        if NO_DATA in (self.data.name, name):
+        if name is None and data_dir is None and self._own_dataset:
+            return self._own_dataset
+        if name == NO_DATA or (self.data.name == NO_DATA and name is None and data_dir is None):
             raise LenetError(
                 f"This needs data: give {option('dataset', 'NAME')}"
                 f" or {option('data_dir', 'FOLDER')}."
             )
-        if name is None or (name == self.data.name and data_dir is None):
-            return sources.load_again(self.data, data_dir)
-        data = sources.load_dataset(name, data_dir)
-        if data.info.fingerprint == self.data.fingerprint and data.info != self.data:
-            return sources.load_again(self.data, data_dir)  # Its own data, as it was then read.
-        if (data.info.image_shape, data.info.classes) != (self.data.image_shape, self.data.classes):
-            raise LenetError(f"The images or classes of {name} differ from {self.data.name}'s.")
+        data = sources.load_for_model(self.data, name, data_dir, test_only)
+        for note in data.notes:
+            log.warning("%s", printable(note))
         return data

@@ -1,16 +1,24 @@
 """Checks the arrays that a caller gives to a model, and brings them to one form."""
 
 import math
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from tf_lenet.arrays import Array, Arrays
+from tf_lenet.datasets.classes import matched_classes
+from tf_lenet.datasets.examples import as_array, plain_labels, stretched, white_of
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.layers import show_shape
 from tf_lenet.errors import LenetError
+from tf_lenet.pictures.files import Picture, picture_of
+
+PictureSource = str | os.PathLike[str] | Image.Image | ArrayLike
 
 ROUNDING = 1e-5  # Resizing can leave a float this far outside 0..1.
 
@@ -54,17 +62,38 @@ def checked_images(images: ArrayLike, data: DataInfo, raw: bool) -> Array:
     return array if floats else array.astype(np.uint8, copy=False)
 
 
-def checked_labels(labels: ArrayLike, count: int, classes: int) -> Array:
-    """As class numbers [count], from those or from one-hot rows."""
-    numbers = np.atleast_1d(_numbers(labels, "labels"))
-    if numbers.shape == (count, classes):
-        peaks = numbers == numbers.max(axis=1, keepdims=True)
-        if (unclear := np.flatnonzero(peaks.sum(axis=1) != 1)).size:
-            raise LenetError(f"Row {unclear[0]} of the one-hot labels does not name one class.")
-        numbers = peaks.argmax(axis=1)
-    if not 0 < numbers.size == count or not np.isin(numbers, range(classes)).all():
-        raise LenetError(f"Give each of the images one label, from 0 to {classes - 1}.")
-    return numbers.ravel().astype(np.int64)
+def checked_labels(labels: ArrayLike, count: int, data: DataInfo) -> Array:
+    """As class numbers [count], from those, from names or from one-hot rows."""
+    given = np.atleast_1d(as_array(labels, "`labels` has rows of several lengths."))
+    if given.shape != (count, data.classes):
+        given = given.ravel()
+    plain = plain_labels(given, "`labels`")
+    if len(plain) == count > 0:
+        names, places = np.unique(plain, return_inverse=True)
+        are_numbers = plain.dtype.kind == "i" and 0 <= names[0] <= names[-1] < data.classes
+        # Numbers are places among the classes, unless they can only be the classes' names.
+        are_names = set(map(str, names)) <= set(data.class_names) and given.ndim == 1
+        if are_numbers and not (are_names and "0" not in data.class_names):
+            return plain
+        if are_names or plain.dtype.kind == "U":
+            return matched_classes(tuple(map(str, names)), places, data)[places]
+    raise LenetError(f"Give each of the images one label, from 0 to {data.classes - 1}.")
+
+
+def checked_picture(source: PictureSource) -> Path | Picture:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).expanduser()
+    if isinstance(source, Image.Image):
+        return picture_of(source)
+    pixels = _numbers(source, "picture")
+    if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4 or not pixels.size:
+        raise LenetError(
+            "A picture's pixels must be [height, width] or [height, width, 1 to 4 channels];"
+            f" these have the shape {pixels.shape}."
+        )
+    white, _ = white_of([pixels], "The picture")
+    levels = np.atleast_3d(stretched(pixels, white))
+    return picture_of(Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels))
 
 
 def checked_weights(weights: Mapping[str, ArrayLike], architecture: Architecture) -> Arrays:

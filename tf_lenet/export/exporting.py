@@ -15,7 +15,7 @@ from tf_lenet.descriptions.layers import Shape
 from tf_lenet.devices.placing import placed_on
 from tf_lenet.disk import writing
 from tf_lenet.errors import LenetError
-from tf_lenet.export.formats import FORMATS
+from tf_lenet.export.formats import FORMATS, add_class_names
 from tf_lenet.export.quantizing import write_int8
 from tf_lenet.export.trained import Trained
 from tf_lenet.options import option
@@ -36,6 +36,11 @@ class Export:
         inputs: Iterable[Path] = (),
         quantize: str | None = None,
     ) -> None:
+        if format not in (None, *FORMATS) or quantize not in (None, "int8"):
+            raise LenetError(
+                f"{option('format')} must be one of {', '.join(FORMATS)},"
+                f" and {option('quantize')} int8."
+            )
         if quantize and format not in (None, "tflite"):
             raise LenetError(
                 f"{option('quantize')} writes only tflite. Leave out {option('format', format)}."
@@ -77,6 +82,7 @@ class Export:
         with tempfile.TemporaryDirectory() as folder, placed_on("cpu"):
             made = Path(folder, details.default)
             figures = write_int8(model, made) if self.quantize else self._write_exactly(model, made)
+            add_class_names(made, self.format, model.data.class_names)
             self._outputs.check(self._targets)
             _move_into_place(made, self.path, details.files)
         if self.format == "checkpoint":
@@ -88,6 +94,7 @@ class Export:
             "format": self.format,
             "quantize": self.quantize,
             "input_shape": model.architecture.input_shape,
+            "class_names": model.data.class_names,
             **figures,
         }
 

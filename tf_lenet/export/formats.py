@@ -3,6 +3,7 @@
 import functools
 import json
 import runpy
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ import numpy as np
 
 from tf_lenet import export
 from tf_lenet.arrays import Array
-from tf_lenet.checkpoints.file_names import PREFIX, STATE_FILE
+from tf_lenet.checkpoints.file_names import NAMES_FILE, PREFIX, STATE_FILE
+from tf_lenet.descriptions.data import numbered
 from tf_lenet.export.trained import Trained, twin_of
 from tf_lenet.lazy import grappler_cluster, keras, litert, onnx, onnxruntime
 from tf_lenet.lazy import tensorflow as tf
@@ -101,6 +103,18 @@ def _open_python(path: Path) -> Runner:
     return lambda images: np.asarray(model(images))
 
 
+def add_class_names(path: Path, format: str, names: tuple[str, ...]) -> None:
+    """ONNX and Python source hold them already."""
+    text = json.dumps(names).encode()
+    if listed := [name for name in FORMATS[format].files if name.endswith(NAMES_FILE)]:
+        (path / listed[0]).parent.mkdir(exist_ok=True)
+        (path / listed[0]).write_bytes(text)
+    elif format in ("keras", "tflite") and names != numbered(len(names)):
+        # A .keras file is a zip archive. TFLite keeps such files in one that follows the model.
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.writestr(zipfile.ZipInfo(NAMES_FILE), text)
+
+
 FORMATS = {
     "keras": Format("LeNet-5.keras", _write_keras, _open_keras),
     "saved_model": Format(
@@ -110,6 +124,7 @@ FORMATS = {
         files=(
             "variables/variables.data-00000-of-00001",
             "variables/variables.index",
+            f"assets.extra/{NAMES_FILE}",
             "fingerprint.pb",
             "saved_model.pb",
         ),
@@ -122,6 +137,12 @@ FORMATS = {
         # Naming these functions loads TensorFlow, so that waits until they are called.
         lambda model, path: export.write_checkpoint(model, path),
         lambda path: export.open_checkpoint(path),
-        files=(STATE_FILE, f"{PREFIX}.meta", f"{PREFIX}.data-00000-of-00001", f"{PREFIX}.index"),
+        files=(
+            NAMES_FILE,
+            STATE_FILE,
+            f"{PREFIX}.meta",
+            f"{PREFIX}.data-00000-of-00001",
+            f"{PREFIX}.index",
+        ),
     ),
 }

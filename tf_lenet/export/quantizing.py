@@ -16,6 +16,7 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import NO_DATA
 from tf_lenet.descriptions.layers import Dense, Rbf
+from tf_lenet.descriptions.recipe import DEFAULT_VALIDATION
 from tf_lenet.errors import LenetError
 from tf_lenet.export.formats import tflite_converter
 from tf_lenet.export.trained import Trained
@@ -29,7 +30,6 @@ log = logging.getLogger(__name__)
 
 CALIBRATION_ROWS = 500
 SEED = 0
-VALIDATION = 5000  # The rows that are held out for a model with no run record, as in the blog.
 # Some accuracy is the price of int8. To lose more than the first earns a warning, and a file that
 # loses more than the second is no longer the same model.
 NOTABLE_LOSS, MAX_LOSS = 0.01, 0.1
@@ -75,7 +75,8 @@ def write_int8(model: Trained, path: Path) -> dict[str, Any]:
 
 def calibration_rows(model: Trained, data: Dataset) -> Array:
     """Rows of the training file, and none of those that were held out for validation."""
-    rows = data.split(model.record.settings.validation if model.record else VALIDATION).training
+    record = model.record if data.info.fingerprint == model.data.fingerprint else None
+    rows = (data.split_for(record.settings) if record else data.split(DEFAULT_VALIDATION)).training
     return np.random.default_rng(SEED).permutation(rows)[:CALIBRATION_ROWS]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tf_lenet.descriptions.architecture import Architecture
-from tf_lenet.descriptions.layers import Conv, Dropout, Layer, Pool, pair
+from tf_lenet.descriptions.layers import Conv, Dropout, Layer, Pool, pair, show_shape
+from tf_lenet.text_tables import table
 
 FLOAT_BYTES = 4
 
@@ -31,6 +32,40 @@ def summarise(architecture: Architecture, origins: Mapping[str, str]) -> dict[st
     ]
     totals = ("parameters", "multiply_adds", "weight_bytes", "output_bytes")
     return {key: sum(layer[key] for layer in layers) for key in totals} | {"layers": layers}
+
+
+def as_text(result: dict[str, Any]) -> str:
+    def counts(row: dict[str, Any]) -> list[str]:
+        sizes = [f"{row[key] / 1000:,.1f}" for key in ("weight_bytes", "output_bytes")]
+        return [f"{row['parameters']:,}", f"{row['multiply_adds']:,}", *sizes]
+
+    def settings(layer: dict[str, Any]) -> str:
+        words = [f"rate {layer['dropout_rate']:g}"] if layer["dropout_rate"] is not None else []
+        if layer["kernel"]:
+            stride = show_shape(tuple(dict.fromkeys(layer["stride"])))  # 2, rather than 2x2.
+            words += [show_shape(layer["kernel"]), f"stride {stride}", layer["padding"]]
+        return ", ".join([*words, layer["activation"]]).removesuffix("none").rstrip(", ")
+
+    def origin(layer: dict[str, Any]) -> str:
+        weights = f" ({', '.join(layer['original_weights'])})" if layer["original_weights"] else ""
+        return (layer["original_name"] or "") + weights
+
+    layers = result["layers"]
+    rows = [
+        [
+            *(layer["name"], origin(layer), layer["type"], settings(layer)),
+            *map(show_shape, (layer["input_shape"], layer["output_shape"])),
+            *counts(layer),
+        ]
+        for layer in layers
+    ]
+    header = ["Layer", "Originally", "Type", "Settings", "Input", "Output"]
+    header += ["Parameters", "Multiply-adds", "Weights kB", "Output kB"]
+    lines = [header, *rows, ["Total", *[""] * 5, *counts(result)]]
+    if any(map(origin, layers)):
+        return table(lines[0], lines[1:], left=4)
+    header, *rows = ([name, *rest] for name, _, *rest in lines)
+    return table(header, rows, left=3)
 
 
 def _settings(layer: Layer) -> dict[str, Any]:

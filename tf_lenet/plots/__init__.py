@@ -1,4 +1,4 @@
-"""Pictures, each made as the bytes of a PNG. They need no display, and leave pyplot alone."""
+"""Figures for files and for notebooks. They need no display, and leave pyplot alone."""
 
 import contextlib
 import os
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from tf_lenet.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from tf_lenet.plots import insides, results, training, window
+    from tf_lenet.plots import insides, results, style, training, window
 
-__all__ = ["insides", "results", "training", "window"]
+__all__ = ["insides", "results", "style", "training", "window"]
 __getattr__ = lazy_names(__name__, {name: name for name in __all__})  # Each loads matplotlib.
 
 # A Jupyter kernel names its own backend in MPLBACKEND, and the commands that it starts inherit

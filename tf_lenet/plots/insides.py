@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import show_shape
-from tf_lenet.plots.style import as_file, show_image, show_probabilities
+from tf_lenet.plots.style import Drawing, show_image, show_probabilities, styled
 
 MAX_MAPS = 32  # More would be too small to see.
 MAX_INPUT_MAPS = 8
@@ -19,12 +18,12 @@ WIDTH = 13  # Inches.
 UNSHOWN = layers.Flatten | layers.Dropout | layers.Pad | layers.Rescale
 
 
-@as_file
-def filters(kernels: Arrays) -> Figure:
+@styled
+def filters(kernels: Arrays) -> Drawing:
     """`kernels` are [height, width, input maps, filters], by layer."""
     grids = [k[..., :MAX_INPUT_MAPS, :MAX_MAPS].transpose(2, 3, 0, 1) for k in kernels.values()]
     heights = [min(WIDTH / grid.shape[1], 1.6) * len(grid) for grid in grids]
-    figure = Figure((WIDTH, sum(heights) + 0.5 * len(grids) + 0.6))
+    figure = Drawing((WIDTH, sum(heights) + 0.5 * len(grids) + 0.6))
     panels = figure.subplots(len(grids), height_ratios=heights, squeeze=False)[:, 0]
     for axes, grid, (name, kernel) in zip(panels, grids, kernels.items(), strict=True):
         _show_tiles(axes, grid)
@@ -37,10 +36,10 @@ def filters(kernels: Arrays) -> Figure:
     return figure
 
 
-@as_file
+@styled
 def feature_maps(
     architecture: Architecture, image: Array, outputs: Arrays, class_names: tuple[str, ...]
-) -> Figure:
+) -> Drawing:
     """`outputs` are each layer's, for one image."""
     names = [layer.name for layer in architecture.layers if not isinstance(layer, UNSHOWN)][:-1]
     grids = [_as_grid(outputs[name]) for name in names]
@@ -48,7 +47,7 @@ def feature_maps(
         min(WIDTH * 0.85 / grid.shape[1], 1.5) * len(grid) if outputs[name].ndim == 3 else 0.45
         for name, grid in zip(names, grids, strict=True)
     ]
-    figure = Figure((WIDTH, sum(heights) + 0.12 * len(heights) + 0.9))
+    figure = Drawing((WIDTH, sum(heights) + 0.12 * len(heights) + 0.9))
     layout = figure.add_gridspec(len(heights), 2, height_ratios=heights, width_ratios=[1, 1.4])
     show_image(axes := figure.add_subplot(layout[0, 0]), image)
     _label(axes, "input", image)

@@ -5,30 +5,43 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from tf_lenet.arrays import Array
 from tf_lenet.pictures.files import Picture
-from tf_lenet.plots.style import ORANGE, as_file, label_classes, show_image, show_probabilities
+from tf_lenet.plots.style import (
+    BLUE,
+    ORANGE,
+    Drawing,
+    label_classes,
+    show_image,
+    show_probabilities,
+    styled,
+)
 
 MAX_NUMBERED_CLASSES = 30
 MAX_DIGITS = 12
 
 
+class ReadMark(NamedTuple):
+    text: str
+    sure: bool
+    box: tuple[int, int, int, int]
+    seen: Array | None
+    probabilities: Array | None  # None if it is no digit.
+
+
 class ReadPicture(NamedTuple):
     title: str
     picture: Picture
-    boxes: Sequence[tuple[int, int, int, int]]
-    seen: Sequence[Array]
-    probabilities: Sequence[Array]
+    marks: Sequence[ReadMark]
 
 
-@as_file
-def confusion(counts: Array, class_names: tuple[str, ...]) -> Figure:
+@styled
+def confusion(counts: Array, class_names: tuple[str, ...]) -> Drawing:
     classes = len(class_names)
     side = min(5 + 0.3 * classes, 16)
-    figure = Figure((side, side * 0.95))
+    figure = Drawing((side, side * 0.95))
     axes = figure.subplots()
     # On a linear scale the diagonal would hide every mistake.
     shade = LogNorm(0.5, max(counts.max(), 1))
@@ -45,14 +58,14 @@ def confusion(counts: Array, class_names: tuple[str, ...]) -> Figure:
     return figure
 
 
-@as_file
+@styled
 def mistakes(
     images: Array, labels: Array, probabilities: Array, class_names: tuple[str, ...]
-) -> Figure:
+) -> Drawing:
     answers, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     wrong = np.flatnonzero(answers != labels)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")]
-    figure = Figure((13, 6.8))
+    figure = Drawing((13, 6.8))
     grid = figure.subplots(3, 8).ravel()
     for axes in grid:
         axes.set_axis_off()
@@ -66,24 +79,33 @@ def mistakes(
     return figure
 
 
-@as_file
-def readings(files: Sequence[ReadPicture], class_names: tuple[str, ...]) -> Figure:
+@styled
+def readings(files: Sequence[ReadPicture], class_names: tuple[str, ...]) -> Drawing:
     """For each file: the picture with its boxes, what the network saw, and its probabilities."""
-    columns = min(max(len(file.boxes) for file in files), MAX_DIGITS)
-    figure = Figure((5 + 2.2 * columns, 3.8 * len(files)))
-    for row, file in zip(figure.subfigures(len(files), squeeze=False)[:, 0], files, strict=True):
+    digits = [[mark for mark in file.marks if mark.probabilities is not None] for file in files]
+    columns = min(max(map(len, digits)), MAX_DIGITS)
+    figure = Drawing((5 + 2.2 * columns, 3.8 * len(files)))
+    rows = figure.subfigures(len(files), squeeze=False)[:, 0]
+    for row, file, marks in zip(rows, files, digits, strict=True):
         row.suptitle(file.title)
         grid = row.add_gridspec(2, 1 + columns, width_ratios=[2.3] + [1] * columns)
         axes = row.add_subplot(grid[:, 0])
         show_image(axes, file.picture.pixels)
-        for box in file.boxes:
-            left, top, right, bottom = np.array(box) / file.picture.scale - 0.5
-            frame = Rectangle((left, top), right - left, bottom - top, fill=False, ec=ORANGE, lw=2)
-            axes.add_patch(frame)
-        for column, image in enumerate(file.seen[:columns]):
-            probabilities = file.probabilities[column]
-            axes = row.add_subplot(grid[0, 1 + column])
-            show_image(axes, image)
-            axes.set_title(f"{class_names[probabilities.argmax()]} ({probabilities.max():.0%})")
-            show_probabilities(row.add_subplot(grid[1, 1 + column]), probabilities, class_names)
+        for mark in file.marks:
+            left, top, right, bottom = np.array(mark.box) / file.picture.scale - 0.5
+            colour, line = (BLUE, "-") if mark.sure else (ORANGE, "--")
+            size = right - left, bottom - top
+            axes.add_patch(Rectangle((left, top), *size, fill=False, ec=colour, ls=line, lw=2))
+        if len(marks) > columns:  # There is room for only some, and the doubtful ones matter most.
+            shown = sorted(sorted(range(len(marks)), key=lambda place: marks[place].sure)[:columns])
+            marks = [marks[place] for place in shown]
+        for column, mark in enumerate(marks, 1):
+            assert mark.seen is not None and mark.probabilities is not None
+            axes = row.add_subplot(grid[0, column])
+            show_image(axes, mark.seen)
+            title = (
+                f"{mark.text} ({mark.probabilities.max():.0%}{'' if mark.sure else ', not sure'})"
+            )
+            axes.set_title(title, color="black" if mark.sure else ORANGE)
+            show_probabilities(row.add_subplot(grid[1, column]), mark.probabilities, class_names)
     return figure

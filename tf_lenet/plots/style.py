@@ -1,19 +1,29 @@
 """What all the pictures share."""
 
+import contextlib
 import functools
 import io
+import re
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ParamSpec
 
 import matplotlib
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tf_lenet.arrays import Array
+from tf_lenet.lazy import ipython_display
+
+Arguments = ParamSpec("Arguments")
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9622b", "#b8bec6"
 OTHER_FORMATS = (".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+WIDE_FONTS = re.compile(
+    r"Noto Sans (CJK \w+|Devanagari|Bengali|Tamil|Thai)|WenQuanYi \w+ Hei|Droid Sans Fallback"
+    r"|Arial Unicode MS|Microsoft YaHei|Malgun Gothic|Nirmala UI"
+)
 SETTINGS: Any = {
     "text.parse_math": False,  # Names of files, classes and recipes are text, dollar signs and all.
     "text.usetex": False,
@@ -27,18 +37,62 @@ SETTINGS: Any = {
 }
 
 
-def as_file(draw: Callable[..., Figure]) -> Callable[..., bytes]:
-    """Makes a drawing function return a file's bytes: a PNG, or the format that `suffix` names."""
+class Drawing(Figure):
+    """A figure that looks the same wherever it is drawn, and shows itself in a notebook."""
 
-    @functools.wraps(draw)
-    def render(*arguments: Any, suffix: str = ".png") -> bytes:
+    def draw(self, renderer: Any) -> None:
+        with _style():  # Ticks and their labels are made only now.
+            super().draw(renderer)
+
+    def as_file(self, suffix: str = ".png") -> bytes:
+        """A PNG, or the format that `suffix` names."""
         format = suffix[1:].lower() if suffix.lower() in OTHER_FORMATS else "png"
-        with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            draw(*arguments).savefig(file := io.BytesIO(), format=format, dpi=120)
+        with _style():
+            self.savefig(file := io.BytesIO(), format=format, dpi=120)
         return file.getvalue()
 
-    return render
+    def _repr_png_(self) -> bytes:
+        return self.as_file()
+
+
+class Drawings(dict[str, Drawing]):
+    def _ipython_display_(self) -> None:
+        ipython_display.display(*self.values())
+
+
+def styled(draw: Callable[Arguments, Drawing]) -> Callable[Arguments, Drawing]:
+    @functools.wraps(draw)
+    def in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Drawing:
+        with _style():
+            return draw(*arguments, **keywords)
+
+    return in_style
+
+
+@contextlib.contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(SETTINGS | {"font.family": _fonts()}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+@functools.cache
+def _fonts() -> list[str]:
+    """matplotlib's own, and then those on this machine that have the scripts which it lacks."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return ["DejaVu Sans", *sorted(filter(WIDE_FONTS.fullmatch, installed))]
+
+
+def legible(class_names: tuple[str, ...]) -> tuple[str, ...]:
+    """A name that no font here can draw would be a row of boxes, so it gives way to its place."""
+    fonts = [font_manager.get_font(font_manager.findfont(name)) for name in _fonts()]
+
+    def can_draw(letter: str) -> bool:
+        return letter.isascii() or any(font.get_char_index(ord(letter)) for font in fonts)
+
+    return tuple(
+        name if all(map(can_draw, name)) else f"class {n}" for n, name in enumerate(class_names)
+    )
 
 
 def show_image(axes: Axes, image: Array) -> None:
