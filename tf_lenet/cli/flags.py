@@ -47,15 +47,27 @@ SHOW = {"show": switch("Open the pictures in windows as well.")}
 FORCE = {"force": switch("Replace a file that is in the way, unless it is an input or a run.")}
 DATA = {
     "dataset": text(
-        "mnist, fashion_mnist, kmnist, emnist/letters, cifar10, ... (default: its own)."
+        "A folder of class folders, an .npz or a .csv; or mnist, fashion_mnist, kmnist,"
+        " emnist/letters, cifar10, ... (default: its own)."
     ),
-    "data_dir": text("A folder with the data set's four IDX files."),
+    "data_dir": text("A folder with the data set's four IDX files, or with class folders."),
+}
+PREPARATION = {
+    "kind": choice("Default: what the data shows.", "digits", "objects", "symbols"),
+    "image_size": text("The input's side, or HEIGHTxWIDTH (default: by the data)."),
+}
+HINTS = {
+    "pixels": text("With no run record: 0..1, -1..1, 0..255 or MEAN,STD. See also --dataset=none."),
+    "copy": whole("With no run record: which network to take, where the graph holds several."),
+    "keep_prob": Flag(flags.DEFINE_float, "With no run record: dropout's, where it was only fed."),
 }
 LENGTH = {
     "steps": whole("Train for this many steps."),
     "epochs": whole("Train for this many epochs."),
     "batch_size": whole("Examples in a step."),
     "learning_rate": Flag(flags.DEFINE_float, "The peak learning rate."),
+    "train_examples": whole("Train on only this many rows, with each class in its share."),
+    "set": Flag(flags.DEFINE_multi_string, "KEY=VALUE for any recipe key. Repeatable.", []),
 }
 CHECKPOINT = {
     "checkpoint": text(
@@ -63,10 +75,8 @@ CHECKPOINT = {
         " an .h5 or a .keras file (default: checkpoints/LeNet-5.ckpt)."
     ),
     **DATA,
-    "pixels": text("With no run record: 0..1, -1..1, 0..255 or MEAN,STD. See also --dataset=none."),
+    **HINTS,
     "recipe": text("With no run record and no .meta: the recipe that describes the network."),
-    "copy": whole("With no run record: which network to take, where the graph holds several."),
-    "keep_prob": Flag(flags.DEFINE_float, "With no run record: dropout's, where it was only fed."),
     **DEVICE,
 }
 
@@ -79,7 +89,10 @@ COMMANDS = {
             "seed": whole("Decides the weights, batches, dropout and distortions (default: 1)."),
             "checkpoint_dir": text("Where the run is saved.", "checkpoints"),
             **DATA,
+            **PREPARATION,
             **LENGTH,
+            "start_from": text("Train on from this model: anything that --checkpoint takes."),
+            **HINTS,
             "resume": switch("Carry on with the interrupted run in --checkpoint_dir."),
             "save_every": Flag(flags.DEFINE_float, "Seconds between saves along the way.", 15),
             "towers": whole("Parts to split each batch into, 1 to 8 (default: by the cores)."),
@@ -104,10 +117,11 @@ COMMANDS = {
         {**CHECKPOINT, "against": text("Your port: anything that --checkpoint takes."), **JSON},
     ),
     "predict": Command(
-        "Read the digits in picture files.",
+        "Read picture files, or label the rows of a .csv or .npz file.",
         {
             **CHECKPOINT,
             **ENGINE,
+            "output": text("Write the answers in this CSV file, as ImageId,Label."),
             "plot": text(
                 "Draw what was found in the first 12 files, in this PNG, PDF or SVG file."
             ),
@@ -115,7 +129,7 @@ COMMANDS = {
             **SHOW,
             **JSON,
         },
-        "FILE|FOLDER...",
+        "FILE|FOLDER|TABLE...",
     ),
     "export": Command(
         "Write a checkpoint in another format, and check it there.",
@@ -163,10 +177,11 @@ COMMANDS = {
             "recipe": Flag(flags.DEFINE_list, "Names or TOML files, with commas between.", "blog"),
             "vary": Flag(flags.DEFINE_multi_string, "KEY=V1,V2 for a recipe key. Repeatable.", []),
             "seeds": whole("Train each with seeds 1 to this.", 3),
-            "output": text("The folder for the runs, the CSV and the plot.", "sweep"),
+            "output": text("The folder for the runs, the CSV and the plots.", "sweep"),
             "scheduler": text("A Dask scheduler's address (default: a process per core here)."),
             **ENGINE,
             **DATA,
+            **PREPARATION,
             **LENGTH,
             **DEVICE,
             **FORCE,

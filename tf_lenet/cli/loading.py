@@ -6,8 +6,8 @@ from pathlib import Path
 from absl.flags import FlagValues
 
 from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
-from tf_lenet.datasets.catalogue import canonical_name
 from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.datasets.locating import locate
 from tf_lenet.descriptions.data import NO_DATA
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.pixels import AS_STATED
@@ -34,14 +34,16 @@ def load_without_data(flags: FlagValues, assume: bool = True) -> Model:
     if (
         recorded
         and flags.dataset not in (None, NO_DATA, recorded)
-        and canonical_name(flags.dataset) != recorded
+        and locate(flags.dataset, None).name != recorded
     ):
         raise LenetError(f"--dataset would have no effect here: the run record says {recorded}.")
     return model
 
 
 def inputs_of(flags: FlagValues) -> Iterator[Path]:
-    return input_files(flags.checkpoint or DEFAULT_CHECKPOINT, flags.recipe, flags.data_dir)
+    return input_files(
+        flags.checkpoint or DEFAULT_CHECKPOINT, flags.recipe, flags.dataset, flags.data_dir
+    )
 
 
 def data_if_any(flags: FlagValues, model: Model) -> Dataset | None:

@@ -1,6 +1,7 @@
 """The result of `parity --against` as text."""
 
-from tf_lenet.cli.tables import Result, table
+from tf_lenet.cli.tables import Result
+from tf_lenet.text_tables import table
 
 
 def port_table(result: Result) -> str:

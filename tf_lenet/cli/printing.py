@@ -1,6 +1,7 @@
 """A command's result on stdout: as text, or with --json as JSON."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,10 @@ from absl.flags import FlagValues
 
 def print_result(flags: FlagValues, result: Any, as_text: Callable[[Any], str]) -> None:
     print(as_json(result) if flags.json else as_text(result))
+
+
+def print_to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 def as_json(result: Any) -> str:

@@ -6,9 +6,9 @@ from absl.flags import FlagValues
 
 from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import CURVES_FILE, RECORD_FILE
-from tf_lenet.cli.loading import data_if_any, inputs_of, load_model
+from tf_lenet.cli.loading import inputs_of, load_model
 from tf_lenet.cli.printing import print_result
-from tf_lenet.inspection.figures import FILE_NAMES, draw_all
+from tf_lenet.inspection.figures import NAMES
 from tf_lenet.outputs import Outputs
 
 
@@ -24,11 +24,13 @@ def run(flags: FlagValues) -> None:
         else set()
     )
     outputs = Outputs(
-        "plot", [folder / n for n in FILE_NAMES if n not in there], force=flags.force, inputs=inputs
+        "plot",
+        [folder / f"{n}.png" for n in NAMES if f"{n}.png" not in there],
+        force=flags.force,
+        inputs=inputs,
     )
-    model = load_model(flags)
-    drawn = draw_all(model.engine, model.data, model.record, data_if_any(flags, model), image)
-    outputs.write({folder / name: png for name, png in drawn.items() if name not in there})
+    drawn = {f"{name}.png": each for name, each in load_model(flags).plot(picture=image).items()}
+    outputs.write({folder / n: each.as_file() for n, each in drawn.items() if n not in there})
     paths = [folder / name for name in drawn]
     print_result(flags, {"files": list(map(str, paths))}, lambda result: "\n".join(result["files"]))
     if flags.show:

@@ -3,10 +3,10 @@
 import msgspec
 from absl.flags import FlagValues
 
-from tf_lenet.cli import tables
 from tf_lenet.cli.printing import print_result
 from tf_lenet.descriptions import recipe_files
 from tf_lenet.errors import LenetError
+from tf_lenet.text_tables import table
 
 
 def run(flags: FlagValues, *names: str) -> None:
@@ -19,6 +19,4 @@ def run(flags: FlagValues, *names: str) -> None:
         )
     else:
         about = {n: recipe_files.load_recipe(n).description for n in recipe_files.built_in_names()}
-        print_result(
-            flags, about, lambda _: tables.table(["Recipe", ""], list(about.items()), left=2)
-        )
+        print_result(flags, about, lambda _: table(["Recipe", ""], list(about.items()), left=2))

@@ -6,14 +6,13 @@ from absl.flags import FlagValues
 
 from tf_lenet.checkpoints.finding import DEFAULT_CHECKPOINT
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
-from tf_lenet.cli import tables
 from tf_lenet.cli.loading import load_without_data
 from tf_lenet.cli.printing import print_result
 from tf_lenet.descriptions import recipe_files
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.errors import LenetError
 from tf_lenet.importers.sources import open_source
-from tf_lenet.inspection.summary import summarise
+from tf_lenet.inspection.summary import as_text, summarise
 from tf_lenet.training.data import describe_data
 
 log = logging.getLogger(__name__)
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 def run(flags: FlagValues) -> None:
     of_recipe = flags.recipe and not flags.checkpoint
     result = summarise(_of_recipe(flags), {}) if of_recipe else summarise(*_of_checkpoint(flags))
-    print_result(flags, result, tables.summary)
+    print_result(flags, result, as_text)
 
 
 def _of_recipe(flags: FlagValues) -> Architecture:

@@ -7,8 +7,8 @@ from absl.flags import FlagValues
 
 from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import PICTURE_FILES
-from tf_lenet.cli.printing import as_json
-from tf_lenet.training.train import print_to_stderr, train
+from tf_lenet.cli.printing import as_json, print_to_stderr
+from tf_lenet.training.train import train
 
 
 def run(flags: FlagValues) -> None:
