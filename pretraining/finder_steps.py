@@ -45,13 +45,12 @@ def first_weights(random: np.random.Generator) -> Arrays:
         weights[f"w_{name}"] = random.normal(0, spread, (side, side, inputs, outputs))
         weights[f"b_{name}"] = np.zeros(outputs)
     weights["b_pixels"][:5] = -3  # Most places are bare paper.
-    return {name: array.astype(np.float32) for name, array in weights.items()}
+    return weights
 
 
-def train_finder(
-    scenes: Scene, weights: Arrays, steps: int, dtype: str, random: np.random.Generator
-) -> Arrays:
+def train_finder(scenes: Scene, steps: int, dtype: str, random: np.random.Generator) -> Arrays:
     """Each field of `scenes` holds all of the scenes'. The convolutions compute in `dtype`."""
+    weights = {name: array.astype(np.float32) for name, array in first_weights(random).items()}
     variables = {name: tf.Variable(array) for name, array in weights.items()}
     means = {name: tf.Variable(np.zeros_like(array)) for name, array in weights.items()}
     squares = {name: tf.Variable(np.zeros_like(array)) for name, array in weights.items()}

@@ -24,6 +24,8 @@ from tf_lenet.pictures.measures import bounds
 SIDE, SIZE = 64, 40  # Of a glyph's square, and of the longer side of the glyph within it.
 FONTS = ("DejaVuS*[!y].ttf", "DejaVuS*Mono.ttf", "STIXGeneral*.ttf", "cm[brst]*10.ttf")
 PRINTED_OTHERS = "".join(set(string.ascii_letters) - set("OISZlioszgqbj")) + "+=×÷%$#&?@<>"  # noqa: RUF001
+PRINTED_SIGNS = {sign: sign for sign in ".,-/(:$"} | {")": "(", "~": OTHER}  # And their keys.
+SMALL_LETTER = "x"  # Stands for any that is as short as an x.
 
 # Where the glyphs come from. With MNIST_INK and PRINT the distance is to the outline, and is
 # negative inside it; with the others it is to the centre line.
@@ -67,6 +69,7 @@ def _from_mnist(
 
 def _from_pen_paths(count: int, random: np.random.Generator) -> Iterator[tuple[str, str, Glyph]]:
     signs = {".": pen_paths.POINTS, ",": pen_paths.COMMAS, "-": pen_paths.DASHES}
+    signs |= pen_paths.PUNCTUATION
     for character, paths in (pen_paths.DIGITS | signs | {OTHER: pen_paths.OTHERS}).items():
         for path in paths.split(";") * count:
             yield PEN_PATH, character, _drawn(path, 0.15 if character in signs else 0.4, random)
@@ -82,12 +85,14 @@ def _from_fonts() -> Iterator[tuple[str, str, Glyph]]:
     fonts = [ImageFont.truetype(file, 90) for file in files if "cmsy" not in file.name]
     # Pillow's own font is the only one here in the style of Helvetica, which is the commonest.
     for font in [*fonts, *[ImageFont.load_default(90)] * 6]:
-        for character in string.digits + "".join(sorted(PRINTED_OTHERS)):
+        for character in string.digits + "".join(sorted([*PRINTED_OTHERS, *PRINTED_SIGNS])):
             page = Image.new("L", (200, 200))
             ImageDraw.Draw(page).text((40, 40), character, 255, font)
             if page.getbbox():
-                name = character if character.isdigit() else OTHER
-                yield PRINT, name, _outlined(_fitted(np.asarray(page)))
+                name = character if character.isdigit() else PRINTED_SIGNS.get(character, OTHER)
+                yield PRINT, name, (glyph := _outlined(_fitted(np.asarray(page))))
+                if character in "acemnruvwx":
+                    yield PRINT, SMALL_LETTER, glyph
 
 
 def _drawn(path: str, shake: float, random: np.random.Generator) -> Glyph:

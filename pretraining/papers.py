@@ -1,5 +1,6 @@
 """All that is in a picture besides the writing. Each function gives ink in 0..1 of SHAPE."""
 
+import itertools
 import math
 
 import numpy as np
@@ -52,11 +53,14 @@ def straight_line(y: float, x: float, angle: float, random: Random) -> Array:
 def boxes(marks: list[Written], size: float, random: Random) -> Array:
     """A box or a ring round each mark that has room for one, or else one round them all."""
     image, draw = _canvas()
-    pen, margin = int(random.integers(1, 5)), size * random.uniform(0.08, 0.55)
+    pen, margin = int(random.integers(1, 7)), size * random.uniform(0.08, 0.55)
     half = max(max(mark.width for mark in marks) / 2, 0.3 * size) + margin
     places = [(mark.y, mark.x, half) for mark in marks]
     xs = sorted(mark.x for mark in marks)
-    if len(xs) > 1 and min(np.diff(xs)) < 1.7 * half:
+    if len(xs) > 1 and min(np.diff(xs)) > 2 * (half - margin) + 3 and random.random() < 0.5:
+        walls = [xs[0] - half, *np.convolve(xs, [0.5, 0.5], "valid"), xs[-1] + half]  # A comb.
+        places = [(marks[0].y, (a + b) / 2, (b - a) / 2) for a, b in itertools.pairwise(walls)]
+    elif len(xs) > 1 and min(np.diff(xs)) < 1.7 * half:
         places = [(marks[0].y, (xs[0] + xs[-1]) / 2, (xs[-1] - xs[0]) / 2 + half)]
     ring = len(places) == len(marks) and random.random() < 0.2
     for y, x, wide in places:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from pretraining import papers
 from pretraining.glyphs import Bank
-from pretraining.writing import SHAPE, SIGNS, Page, Random, X, Y, any_hand, any_text, write_row
+from pretraining.writing import SHAPE, Page, Random, X, Y, any_hand, any_text, write_row
 from tf_lenet.arrays import Array
 from tf_lenet.pictures.finder import CLASSES
 from tf_lenet.pictures.levels import darkness, standing_out
@@ -63,16 +63,17 @@ def _write(
     heights = np.arange(
         random.uniform(0.4, 1) * min(size, 40), SHAPE[0] - 0.2 * min(size, 40), pitch
     )
-    turn = random.choice([0, 1, 2, 3], p=[0.93, 0.025, 0.02, 0.025])
+    turn = random.choice([0, 1, 2, 3], p=[0.91, 0.035, 0.02, 0.035])
     rows = []
     for y in [SHAPE[0] / 2 + random.normal(0, 3)] if alone else heights.tolist():
-        text = any_text(random)
+        hand = any_hand(size, random)
+        text = any_text(hand, random)
         if turn:
-            text = [character for character in text if character not in SIGNS]
+            text = [character for character in text if character.isdigit()]
         if random.random() < 0.12:
             text = text[: random.integers(1, 4)]
         first = len(page.marks)
-        write_row(page, bank, any_hand(size, random), text, y, turn, random)
+        write_row(page, bank, hand, text, y, turn, random)
         rows.append((y, slice(first, len(page.marks))))
         if len(page.marks) > 100:
             break

@@ -20,7 +20,7 @@ DRAWINGS = 150  # Of each pen path.
 
 
 def made_from_scenes(count: int, seed: int, make: Maker) -> list[Array]:
-    """Joins the arrays that `make` gives for each stack of scenes. Call it before TensorFlow starts."""
+    """Joins the arrays that `make` gives for each stack of scenes. TensorFlow must wait."""
     _bank()  # The processes are forks, and so share it.
     with multiprocessing.get_context("fork").Pool() as pool:
         pieces = pool.starmap(_piece, [(seed, index, make) for index in range(count // AT_ONCE)], 1)

@@ -8,7 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from pretraining.glyphs import MNIST_INK, MNIST_LINE, PEN_PATH, PRINT, SIDE, SIZE, Bank, Glyph
+from pretraining.glyphs import (
+    MNIST_INK,
+    MNIST_LINE,
+    PEN_PATH,
+    PRINT,
+    SIDE,
+    SIZE,
+    SMALL_LETTER,
+    Bank,
+    Glyph,
+)
 from tf_lenet.arrays import Array
 from tf_lenet.pictures.finder import OTHER, TURNED
 
@@ -17,6 +27,12 @@ SHAPE = (64, 160)
 Y, X = np.indices(SHAPE, np.float32)
 CLEAN_PEN = 0.045  # Half a stroke's width over a digit's height, as MNIST has it.
 SIGNS = (".", ",", "-")
+# The least and greatest height of each, and how far below the row's middle it is, in digits.
+PLACES = {
+    "/": (1, 1.45, 0.05), "(": (1.15, 1.45, 0.06), ":": (0.45, 0.7, 0.17),
+    "°": (0.25, 0.42, -0.35), "$": (1.05, 1.35, 0), SMALL_LETTER: (0.65, 0.8, 0.13),
+}  # fmt: skip
+PRINTED_SIGNS = {".": (0.12, 0.3, 0.41), ",": (0.3, 0.55, 0.5), "-": (0.3, 0.85, 0.1)}
 
 
 class Hand(NamedTuple):
@@ -52,7 +68,7 @@ class Page:
 
 def any_hand(height: float, random: Random) -> Hand:
     between = random.uniform
-    if random.random() < 0.14:
+    if random.random() < 0.2:
         pen = height * random.choice([between(-0.015, 0.02), between(0, 0.075)])
         gap = random.choice([between(0.03, 0.25), between(0.2, 2)], p=[0.6, 0.4])
         stretch, slant = math.exp(between(-0.35, 0.45)), random.normal(0, 0.04)
@@ -65,18 +81,22 @@ def any_hand(height: float, random: Random) -> Hand:
     return Hand(source, height, stretch, slant, pen * height, gap, between(0.4, 1), joins)
 
 
-def any_text(random: Random) -> list[str]:
-    others = random.choice([0, 0.2, 1], p=[0.75, 0.13, 0.12])
+def any_text(hand: Hand, random: Random) -> list[str]:
+    printed = hand.source == PRINT
+    others = random.choice([0, 0.2, 1], p=[0.5, 0.3, 0.2] if printed else [0.76, 0.14, 0.1])
+    other = SMALL_LETTER if printed and random.random() < 0.5 else OTHER
     text: list[str] = []
     while len(text) < 20:
-        if random.random() < 0.07:
-            text.append("-")
+        if random.random() < (0.35 if printed else 0.18):
+            text.append(random.choice(list("-.$("), p=[0.45, 0.25, 0.18, 0.12]))
         for _ in range(random.integers(1, 8)):
             repeat = text and text[-1] in "01" and random.random() < 0.3
             digit = text[-1] if repeat else string.digits[random.integers(10)]
-            text.append(OTHER if random.random() < others else digit)
+            text.append(other if random.random() < others else digit)
             if random.random() < 0.13:
                 text.append(random.choice(SIGNS, p=[0.55, 0.3, 0.15]))
+            elif random.random() < (0.13 if printed else 0.03):
+                text.append(random.choice(list("/:°("), p=[0.5, 0.24, 0.13, 0.13]))
         text.append(" ")
     return text
 
@@ -86,7 +106,7 @@ def write_row(
 ) -> None:
     """Along the height `y`, with each digit given `turn` quarter turns."""
     size, shake = hand.height, hand.unsteady
-    rise, x = random.normal(0, 0.02 + 0.03 * shake), random.uniform(0, 1.2) * size
+    rise, x = random.normal(0, 0.05 if shake else 0.08), random.uniform(0, 1.2) * size
     small_zeros = random.uniform(0.4, 0.85) if random.random() < 0.3 * shake else 1
     previous = None
     for character in text:
@@ -103,7 +123,10 @@ def write_row(
         if character == "0" and small_zeros < 1:
             height, stretch = height * small_zeros, stretch / small_zeros**0.7
             drop += (size - height) * random.uniform(0, 0.5)
-        if character in SIGNS:
+        if character in SIGNS and source == PRINT:
+            low, high, level = PRINTED_SIGNS[character]
+            height, drop, pen = size * random.uniform(low, high), size * level, max(pen, 0)
+        elif character in SIGNS:
             share, level = {
                 ".": (random.uniform(0.02, 0.13), random.uniform(0.3, 0.5)),
                 ",": (random.uniform(0.22, 0.42), random.uniform(0.42, 0.6)),
@@ -111,6 +134,10 @@ def write_row(
             }[character]
             height, stretch, drop = size * share, 1, size * level
             pen = max(pen, 0.5) * (random.uniform(1, 1.6) if character == "." else 1)
+        elif character in PLACES:
+            low, high, level = PLACES[character]
+            height, drop = size * random.uniform(low, high), size * level + drop
+            pen = max(pen, 0.5) * (1.3 if character == ":" else 1) if source == PEN_PATH else pen
         elif character == OTHER:
             height *= random.choice([1, random.uniform(0.55, 1)])
         angle = random.normal(0, 0.07 * shake) + rise + turn * math.pi / 2
@@ -144,7 +171,7 @@ def _pick(bank: Bank, source: str, character: str, random: Random) -> tuple[Glyp
 def _name(character: str, turn: int) -> str:
     """Some digits look like a character even when they are turned."""
     if not turn or not character.isdigit():
-        return character
+        return OTHER if character in PLACES else character
     looks = {"0": "0", "1": "-"} if turn % 2 else dict(zip("012569 8", "012596 8", strict=True))
     return looks.get(character, TURNED)
 
