@@ -15,9 +15,9 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks.job import Job
-from tf_lenet.cli.tables import table
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.runtime import cores
+from tf_lenet.text_tables import table
 
 ROOT = Path(__file__).parents[1]
 OURS, TWIN, PYTORCH, KERAS = "v1 engine", "Keras engine", "PyTorch", "plain Keras"
@@ -169,7 +169,10 @@ def time_to_99(data: str) -> str:
 def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data = str(Path(folder, "mnist.npz"))
-        np.savez(data, **{k: v for k, v in vars(load_dataset("mnist")).items() if k != "info"})
+        mnist = vars(load_dataset("mnist"))
+        np.savez(
+            data, **{key: value for key, value in mnist.items() if isinstance(value, np.ndarray)}
+        )
         others = {"process": lambda: process(Path(folder)), "time_to_99": lambda: time_to_99(data)}
         for part in ONLY.value:
             print(race(part, data) if part in RACES else others[part](), end="\n\n", flush=True)
