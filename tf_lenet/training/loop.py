@@ -42,6 +42,7 @@ class TrainingLoop:
         self.engine.start_training(recipe, self.planner.images, self.planner.labels, record.towers)
         if state:
             self.engine.set_state(state)
+        self.latest_loss: float | None = None  # Of the last stretch, as it was trained on.
         self._began: float | None = None
         self._state: Arrays | None = None
 
@@ -50,7 +51,7 @@ class TrainingLoop:
         owes_report = self.record.settings.epochs is None and self._is_report_due
         return self.record.steps >= self.planner.total_steps and not owes_report
 
-    def advance(self) -> Row | None:
+    def advance(self, most_steps: int = REPORT_EVERY) -> Row | None:
         """Makes the report that is due, and returns it; or else runs a stretch of steps."""
         record, by_epoch = self.record, self.record.settings.epochs is not None
         self._began = self._began or time.perf_counter() - record.train_seconds
@@ -58,7 +59,7 @@ class TrainingLoop:
         if not by_epoch and self._is_report_due:
             row = self._step_report()
         else:
-            at_report = self._run_stretch()
+            at_report = self._run_stretch(most_steps)
             row = self._epoch_report() if by_epoch and at_report else None
         if row:
             record.history.append(row)
@@ -71,11 +72,11 @@ class TrainingLoop:
         at_report = record.steps % REPORT_EVERY == 0 or record.steps == self.planner.total_steps
         return at_report and not (record.history and record.history[-1]["step"] == record.steps)
 
-    def _run_stretch(self) -> bool:
+    def _run_stretch(self, most_steps: int) -> bool:
         """Returns whether it ended at a report."""
         record = self.record
         report_at = self._next_report()
-        count = min(report_at - record.steps, self._stretch, REPORT_EVERY)
+        count = min(report_at - record.steps, self._stretch, most_steps)
         plan = self.planner.plan(record.steps, count)
         steps = self.engine.run_steps(plan)
         if not np.isfinite(steps.losses).all():
@@ -107,23 +108,25 @@ class TrainingLoop:
         epoch = self.record.examples // len(self.rows) + 1
         return math.ceil(epoch * len(self.rows) / recipe.batch_size)
 
+    def validation_sample(self) -> Row:
+        # Every tenth row would not do: MNIST's alternate between tidier and less tidy writers.
+        shuffled = np.random.default_rng(0).permutation(self.validation_rows)
+        return self._score_rows("validation", shuffled[:VALIDATION_SAMPLE])
+
     def _step_report(self) -> Row:
         """The blog's report is of the coming batch, before its step, with dropout off."""
-        held_out = self.validation_rows
-        samples = {
-            "batch": self.planner.batches(self.record.steps, 1)[0],
-            "validation": held_out[:: math.ceil(len(held_out) / VALIDATION_SAMPLE) or 1],
+        return {
+            "step": self.record.steps,
+            "examples": self.record.examples,
+            **self._score_rows("batch", self.planner.batches(self.record.steps, 1)[0]),
+            **self.validation_sample(),
+            **self._training_means(),
         }
-        row: Row = {"step": self.record.steps, "examples": self.record.examples}
-        for name, rows in samples.items():
-            images, labels = self.dataset.train_images[rows], self.dataset.train_labels[rows]
-            scores = self._scores(images, labels) if rows.size else {}
-            row |= {f"{name}_{key}": value for key, value in scores.items()}
-        return row | self._training_means()
 
     def _add_to_sums(self, rows: Array, logits: Array) -> None:
         sums = self.record.epoch_sums
         scores = metrics.score(logits, self.planner.labels[rows]) | {"count": 1}
+        self.latest_loss = scores["loss"]
         for key, mean in scores.items():
             sums[key] = sums.get(key, 0) + mean * len(rows)
 
@@ -144,12 +147,16 @@ class TrainingLoop:
         }
 
     def _score(self, split: str) -> Row:
-        data, held_out = self.dataset, self.validation_rows
-        if split == "test":
-            scores = self._scores(data.test_images, data.test_labels, len(data.unread_tests))
-        else:
-            scores = self._scores(data.train_images[held_out], data.train_labels[held_out])
-        return {f"{split}_{key}": value for key, value in scores.items()}
+        if split == "validation":
+            return self._score_rows(split, self.validation_rows)
+        data = self.dataset
+        scores = self._scores(data.test_images, data.test_labels, len(data.unread_tests))
+        return {f"test_{key}": value for key, value in scores.items()}
+
+    def _score_rows(self, name: str, rows: Array) -> Row:
+        images, labels = self.dataset.train_images[rows], self.dataset.train_labels[rows]
+        scores = self._scores(images, labels) if rows.size else {}
+        return {f"{name}_{key}": value for key, value in scores.items()}
 
     def _scores(self, images: Array, labels: Array, unread: int = 0) -> dict[str, float]:
         logits = self.engine.logits(images)
