@@ -186,7 +186,7 @@ class Model:
             The dict that `evaluate()` gives, and the logits [test images, classes] in the order of
             the test file.
         """
-        data = self._dataset(test_only=True)
+        data = self.dataset(test_only=True)
         logits = self.engine.finite_logits(data.test_images)
         about = {"dataset": data.info.name, "engine": self.engine_name, "device": self.device}
         missed = [each.label for each in data.unread_tests]
@@ -226,7 +226,7 @@ class Model:
         """
         reading = None if picture is None else self._reading(picture)
         has_data = NO_DATA not in (self.data.name, self._source[0])
-        data = (lambda: self._dataset(test_only=True)) if has_data else None
+        data = (lambda: self.dataset(test_only=True)) if has_data else None
         figures = Figures(self.engine, self.data, self.record, data, reading)
         return figures.all() if name is None else figures.one(name)
 
@@ -276,8 +276,11 @@ class Model:
         """
         self._source = name, data_dir
 
-    def dataset(self) -> Dataset:
+    def dataset(self, test_only: bool = False) -> Dataset:
         """Loads the model's own data set, or the one that `use_data` chose.
+
+        Args:
+            test_only: Allow the training rows to be left out, where that saves reading them.
 
         Returns:
             A `Dataset`. Its `train_images` and `test_images` are uint8
@@ -287,21 +290,6 @@ class Model:
         Raises:
             LenetError: If the model has no data set, or it cannot be read or has other sizes.
         """
-        return self._dataset(test_only=False)
-
-    def check_can_read(self) -> None:
-        """Raises a `LenetError` if its answers to pictures would be wrong unnoticed."""
-        if self.takes_raw_values:
-            raise LenetError(f"Say how this model's pixels are scaled, with {option('pixels')}.")
-        if self.record is None and self.data.name == "mnist" and not self._reads_mnist:
-            check_reads_mnist(self.engine)
-            self._reads_mnist = True
-
-    def _reading(self, picture: PictureSource) -> Reading:
-        self.check_can_read()
-        return read_one(self.engine, self.data, checked_picture(picture))
-
-    def _dataset(self, test_only: bool) -> Dataset:
         name, data_dir = self._source
         if name is None and data_dir is None and self._own_dataset:
             return self._own_dataset
@@ -314,3 +302,15 @@ class Model:
         for note in data.notes:
             log.warning("%s", printable(note))
         return data
+
+    def check_can_read(self) -> None:
+        """Raises a `LenetError` if its answers to pictures would be wrong unnoticed."""
+        if self.takes_raw_values:
+            raise LenetError(f"Say how this model's pixels are scaled, with {option('pixels')}.")
+        if self.record is None and self.data.name == "mnist" and not self._reads_mnist:
+            check_reads_mnist(self.engine)
+            self._reads_mnist = True
+
+    def _reading(self, picture: PictureSource) -> Reading:
+        self.check_can_read()
+        return read_one(self.engine, self.data, checked_picture(picture))

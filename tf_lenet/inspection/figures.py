@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tf_lenet import plots
-from tf_lenet.arrays import Array, Arrays, softmax
+from tf_lenet.arrays import Array, softmax
 from tf_lenet.checkpoints.record import RunRecord
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.layers import Conv
 from tf_lenet.engine.interface import Engine
 from tf_lenet.errors import LenetError
+from tf_lenet.inspection.units import kernels
 from tf_lenet.maths import metrics
-from tf_lenet.maths.lecun import full_kernel
 from tf_lenet.reading.predict import Reading
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Figures:
         if name == "reading" and self.reading:
             return draw_readings([self.reading], self.info.class_names)
         if name == "filters":
-            return plots.insides.filters(_kernels(self.engine))
+            return plots.insides.filters(kernels(self.engine.architecture, self.engine.get_state()))
         if name == "feature_maps":
             shown = (
                 self.reading.digits[0].character.image
@@ -72,7 +72,9 @@ class Figures:
         images, labels = self._data.test_images, self._data.test_labels
         if name == "confusion":
             return plots.results.confusion(metrics.confusion(self._logits, labels), names)
-        return plots.results.mistakes(images, labels, softmax(self._logits), names)
+        probabilities = softmax(self._logits)
+        worst = metrics.worst_mistakes(probabilities, labels)
+        return plots.results.mistakes(worst, images, labels, probabilities, names)
 
     def _lack(self, name: str) -> str | None:
         needs = {
@@ -112,12 +114,3 @@ def draw_readings(readings: list[Reading], class_names: tuple[str, ...]) -> "Dra
         title = f"{name}{text}{'' if reading.sure else ' (not sure)'}"
         files.append(plots.results.ReadPicture(title, reading.picture(), marks))
     return plots.results.readings(files, plots.style.legible(class_names))
-
-
-def _kernels(engine: Engine) -> Arrays:
-    weights, kernels = engine.get_state(), {}
-    for shaped in engine.architecture.shaped_layers:
-        if isinstance(layer := shaped.layer, Conv):
-            stored = weights[layer.weight_name("kernel")]
-            kernels[layer.name] = full_kernel(stored, layer.connections, shaped.input_shape[2])
-    return kernels

@@ -34,17 +34,19 @@ def summarise(architecture: Architecture, origins: Mapping[str, str]) -> dict[st
     return {key: sum(layer[key] for layer in layers) for key in totals} | {"layers": layers}
 
 
+def settings_text(layer: dict[str, Any]) -> str:
+    """For one of a summary's layers, such as "5x5, stride 1, same, relu"."""
+    words = [f"rate {layer['dropout_rate']:g}"] if layer["dropout_rate"] is not None else []
+    if layer["kernel"]:
+        stride = show_shape(tuple(dict.fromkeys(layer["stride"])))  # 2, rather than 2x2.
+        words += [show_shape(layer["kernel"]), f"stride {stride}", layer["padding"]]
+    return ", ".join([*words, layer["activation"]]).removesuffix("none").rstrip(", ")
+
+
 def as_text(result: dict[str, Any]) -> str:
     def counts(row: dict[str, Any]) -> list[str]:
         sizes = [f"{row[key] / 1000:,.1f}" for key in ("weight_bytes", "output_bytes")]
         return [f"{row['parameters']:,}", f"{row['multiply_adds']:,}", *sizes]
-
-    def settings(layer: dict[str, Any]) -> str:
-        words = [f"rate {layer['dropout_rate']:g}"] if layer["dropout_rate"] is not None else []
-        if layer["kernel"]:
-            stride = show_shape(tuple(dict.fromkeys(layer["stride"])))  # 2, rather than 2x2.
-            words += [show_shape(layer["kernel"]), f"stride {stride}", layer["padding"]]
-        return ", ".join([*words, layer["activation"]]).removesuffix("none").rstrip(", ")
 
     def origin(layer: dict[str, Any]) -> str:
         weights = f" ({', '.join(layer['original_weights'])})" if layer["original_weights"] else ""
@@ -53,7 +55,7 @@ def as_text(result: dict[str, Any]) -> str:
     layers = result["layers"]
     rows = [
         [
-            *(layer["name"], origin(layer), layer["type"], settings(layer)),
+            *(layer["name"], origin(layer), layer["type"], settings_text(layer)),
             *map(show_shape, (layer["input_shape"], layer["output_shape"])),
             *counts(layer),
         ]

@@ -40,6 +40,12 @@ def confusion(logits: Array, labels: Array) -> Array:
     return cells.reshape(classes, classes)
 
 
+def worst_mistakes(probabilities: Array, labels: Array) -> Array:
+    """The rows that are answered wrongly, the most confident first."""
+    wrong = np.flatnonzero(probabilities.argmax(axis=1) != labels)
+    return wrong[np.argsort(-probabilities[wrong].max(axis=1), kind="stable")]
+
+
 def evaluation(
     logits: Array, labels: Array, class_names: Sequence[str], unread: Sequence[int] = ()
 ) -> dict[str, Any]:

@@ -60,11 +60,10 @@ def confusion(counts: Array, class_names: tuple[str, ...]) -> Drawing:
 
 @styled
 def mistakes(
-    images: Array, labels: Array, probabilities: Array, class_names: tuple[str, ...]
+    worst: Array, images: Array, labels: Array, probabilities: Array, class_names: tuple[str, ...]
 ) -> Drawing:
+    """`worst` are the rows of all the mistakes, in the order to show them."""
     answers, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    wrong = np.flatnonzero(answers != labels)
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")]
     figure = Drawing((13, 6.8))
     grid = figure.subplots(3, 8).ravel()
     for axes in grid:
@@ -74,7 +73,7 @@ def mistakes(
         said, truth = class_names[answers[row]], class_names[labels[row]]
         axes.set_title(f"{said} ({confidence[row]:.0%})\nlabel: {truth}", size=11)
     figure.suptitle(
-        f"The most confident of {len(wrong):,} mistakes" if len(wrong) else "No mistakes"
+        f"The most confident of {len(worst):,} mistakes" if len(worst) else "No mistakes"
     )
     return figure
 
