@@ -25,6 +25,7 @@ from tf_lenet.training.chance import chance_note
 from tf_lenet.training.loop import TrainingLoop
 from tf_lenet.training.reporting import Report, in_notebook, progress_stream
 from tf_lenet.training.runs import ResumedRun, Run
+from tf_lenet.training.signals import STOP_SIGNALS, noting
 from tf_lenet.training.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ def supervise(
             with contextlib.suppress(BrokenPipeError), bar.external_write_mode(sys.stdout):
                 report(line)
 
-    with bar, _noting_signals(can_save=folder is not None) as signals:
+    with bar, noting(STOP_SIGNALS if folder else ()) as signals:
         for line in _introduction(loop):
             say(line)
         if folder and not loop.resumed and folder.unfinished():
@@ -132,23 +133,6 @@ def _earlier_events(run: Run) -> bytes:
 
 def _resume(folder: Path) -> str:
     return command("train", resume=True, checkpoint_dir=str(folder))
-
-
-@contextlib.contextmanager
-def _noting_signals(can_save: bool) -> Iterator[list[int]]:
-    """Meanwhile Ctrl-C and SIGTERM are only added to the list, if there is a point in that."""
-    noted: list[int] = []
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {
-        number: signal.signal(number, lambda number, _: noted.append(number))
-        for number in ((signal.SIGINT, signal.SIGTERM) if can_save and in_main_thread else ())
-        if signal.getsignal(number) != signal.SIG_IGN  # As Ctrl-C is, in a script's background job.
-    }
-    try:
-        yield noted
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _introduction(loop: TrainingLoop) -> Iterator[str]:
