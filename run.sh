@@ -83,7 +83,7 @@ insists_on_card() {
 }
 
 may_use_card() {
-  [[ $words =~ ^\ (train|evaluate|parity|predict|plot|sweep|test)\  ]] || insists_on_card || return
+  [[ $words =~ ^\ (train|evaluate|parity|predict|plot|explore|sweep|test)\  ]] || insists_on_card || return
   [[ ! $words =~ \ (--help|-h|--?device[=\ ]cpu|--?scheduler[^\ ]*)\  && ! ${CUDA_VISIBLE_DEVICES-0} =~ ^(-1)?$ ]] &&
     command -v nvidia-smi >/dev/null &&
     { [[ -e /dev/nvidiactl || -e /dev/dxg ]] || nvidia-smi -L >/dev/null 2>&1; }
@@ -118,5 +118,6 @@ if [[ ${1:-} == test ]]; then
   cd "$root"
   exec "$python" -m pytest --numprocesses=2 "${@:2}"
 fi
+export TF_LENET_PROGRAM=$0 # For commands that are shown to be typed.
 # -P: a file in the caller's folder, such as keras.py, must not stand in for a library.
 exec "$python" -P -m tf_lenet "$@"

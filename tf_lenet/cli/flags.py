@@ -40,6 +40,8 @@ def choice(help: str, *choices: str, default: str | None = None) -> Flag:
     return Flag(functools.partial(flags.DEFINE_enum, case_sensitive=False), help, default, choices)
 
 
+PAGE_PORT = 1998  # The year of LeNet-5.
+
 JSON = {"json": switch("Print JSON, and nothing else, on stdout.")}
 DEVICE = {"device": choice("auto takes a GPU if one works.", "auto", "cpu", "gpu", default="auto")}
 ENGINE = {"engine": choice("", "v1", "keras", default="v1")}
@@ -168,6 +170,18 @@ COMMANDS = {
             **FORCE,
             **SHOW,
             **JSON,
+        },
+    ),
+    "explore": Command(
+        "Draw a digit, see every layer, and watch it learn, in a browser.",
+        {
+            **CHECKPOINT,
+            "checkpoint": text(
+                "Anything that `evaluate` takes (default: the last run, or else pretrained)."
+            ),
+            "port": whole(f"On this computer only (default: {PAGE_PORT}, or else a free one)."),
+            "browser": Flag(flags.DEFINE_boolean, "--nobrowser only prints the address.", True),
+            "output": text("The folder in which the page's runs are saved.", "explored"),
         },
     ),
     "recipes": Command("List the recipes, or print one as TOML to copy and edit.", JSON, "[NAME]"),

@@ -27,8 +27,7 @@ NO_DIGIT = "No digit found: what is there looks like letters or signs, or lies o
 
 def as_examples(pictures: list[Picture], data: DataInfo) -> list[Array | str]:
     """Each picture as one example, or else the reason why it gives none."""
-    if data.image_shape[2] not in (1, 3):
-        raise LenetError(f"The model takes {data.image_shape[2]} channels; a picture has 1 or 3.")
+    check_takes_pictures(data)
     by_shape = collections.defaultdict(list)
     for place, picture in enumerate(pictures):
         by_shape[picture.pixels.shape].append(place)
@@ -42,6 +41,11 @@ def as_examples(pictures: list[Picture], data: DataInfo) -> list[Array | str]:
                 places, fit_whole(stack, data.image_shape, data.background), strict=True
             )
     return [examples[place] for place in range(len(pictures))]
+
+
+def check_takes_pictures(data: DataInfo) -> None:
+    if data.image_shape[2] not in (1, 3):
+        raise LenetError(f"The model takes {data.image_shape[2]} channels; a picture has 1 or 3.")
 
 
 def is_thumbnail(shape: tuple[int, ...]) -> bool:

@@ -91,7 +91,14 @@ def read_one(engine: Engine, data: DataInfo, source: Path | Picture) -> Reading:
 
 def _read(engine: Engine, data: DataInfo, sources: Sequence[Path | Picture]) -> list[Reading]:
     readings = list(map(Reading, sources))
-    found = [_characters(reading, data) for reading in readings]
+    name_marks(engine, data, readings, [_characters(reading, data) for reading in readings])
+    return readings
+
+
+def name_marks(
+    engine: Engine, data: DataInfo, readings: list[Reading], found: list[list[Character]]
+) -> None:
+    """Fills in each reading, from the characters that were found for it."""
     images = [each.image for characters in found for each in characters if each.image is not None]
     answers: Iterator[Array] = iter(engine.probabilities(np.array(images)) if images else [])
     for reading, characters in zip(readings, found, strict=True):
@@ -100,7 +107,6 @@ def _read(engine: Engine, data: DataInfo, sources: Sequence[Path | Picture]) -> 
         ]
         if characters and not reading.digits:
             reading.error = NO_DIGIT
-    return readings
 
 
 def _characters(reading: Reading, data: DataInfo) -> list[Character]:

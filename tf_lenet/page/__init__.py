@@ -1,0 +1,1 @@
+"""`explore`: the server of the page in static/."""
