@@ -28,6 +28,8 @@ SAVED = {
     "no header": text(ROWS).encode(),
     "label last": text(row[1:] + row[:1] for row in ROWS).encode(),
     "label last, named": text(row[1:] + row[:1] for row in [HEADER, *ROWS]).encode(),
+    "columns sorted by name": text(np.array([HEADER, *ROWS])[:, np.argsort(HEADER)]).encode(),
+    "one more column": text([[*HEADER, "Usage"], *([*row, "Public"] for row in ROWS)]).encode(),
     "european excel": ("sep=;\r\n" + text([HEADER, *ROWS], ";", "\r\n")).encode("utf-8-sig"),
     "decimal commas": text([[f"{cell},0" for cell in row] for row in ROWS], ";").encode(),
     "unicode text": text([HEADER, *ROWS], "\t", "\r\n").encode("utf-16"),

@@ -1,5 +1,6 @@
 """CSV files with an image to a row, as Kaggle gives them and as spreadsheets save them."""
 
+import collections
 import csv
 import json
 import math
@@ -92,7 +93,7 @@ def read_table(path: Path) -> Table:
         named = [0] if np.array_equal(text_of(0), counted.astype(str)) else []
     columns = [i for i in range(len(first)) if i not in named]
     label = _label_column(path, header, columns, text_of)
-    columns = [i for i in columns if i != label]
+    columns = _pixel_columns(header, [i for i in columns if i != label])
     if math.isqrt(len(columns)) ** 2 != len(columns) or len(columns) < 4:
         raise LenetError(
             f"{path} has {len(first)} columns. A row must be a square of grey pixels, such as 784"
@@ -193,6 +194,17 @@ def _label_column(
         f"Either the first or the last column of {path} may be the labels. Give it a header line"
         " that names one `label`."
     )
+
+
+def _pixel_columns(header: list[str] | None, columns: list[int]) -> list[int]:
+    """Names such as pixel7 say which columns are pixels, and their order, which sorting spoils."""
+    by_word = collections.defaultdict(list)
+    for column in columns:
+        if header and (name := re.fullmatch(r"(\D*)([0-9]{1,9})", header[column])):
+            by_word[name[1]].append((int(name[2]), column))
+    numbered = sorted(max(by_word.values(), key=len, default=[]))
+    is_clear = len(dict(numbered)) == len(numbered) > 0.9 * len(columns)
+    return [column for _, column in numbered] if is_clear else columns
 
 
 def _labels(path: Path, texts: Array, line_numbers: list[int]) -> Array:
