@@ -86,11 +86,13 @@ def test_a_first_visitor_sees_it_at_work_and_the_layers_follow_a_drawing(visit, 
     draw(page, ZERO)
     answers(page, "0")
     assert painted(page, "[aria-label^='Units of conv2']") != before
-    expect(page.locator("#twin")).to_contain_text("in a probability")
+    expect(page.locator("#twin")).to_contain_text("Keras twin")
     page.reload()
     answers(page, "0")
     page.get_by_role("button", name="Clear").click()
     expect(page.locator("#text")).to_be_empty()
+    draw(page, [(0.5, 0.1), (0.5, 0.9)])
+    answers(page, "1")
 
 
 @pytest.mark.parametrize("clears", [True, False])
@@ -206,7 +208,8 @@ def test_a_finger_draws_on_a_phone_and_nothing_is_wider_than_it(visit, pretraine
     assert page.evaluate("scrollY") == 0
     page.locator("[aria-label^='Units of conv2'] canvas").first.tap()
     expect(page.locator("#unit-title")).to_contain_text("conv2: map 1")
-    expect(page.locator("#unit")).to_be_in_viewport()
+    expect(page.locator(".lines")).to_be_in_viewport(ratio=1)
+    assert page.locator(".own").bounding_box()["y"] < page.locator("#unit").bounding_box()["y"]
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -234,17 +237,18 @@ def test_training_is_live_in_two_tabs_and_through_a_reload(visit, run_folder):
         before = painted(page, "#first-filters")
         page.get_by_role("button", name="Start").click()
         page.get_by_role("button", name="Save: run 2").click()
-        expect(other.locator("#runs")).to_contain_text("Saved in explored/run-1")
+        expect(other.locator("#runs")).to_contain_text("Saved in explored/run-2")
         expect(other.locator("#runs")).to_contain_text("tf-lenet train --recipe=fast")
         expect(other.locator("#accuracy polyline")).to_have_count(2)
         assert painted(page, "#first-filters") != before
-        assert tf_lenet.load("explored/run-1").record.steps == 20
+        assert tf_lenet.load("explored/run-2").record.steps == 20
 
         other.get_by_role("button", name="Remove: run 2").click()
         expect(page.locator("#model")).to_have_value("0")
         page.locator("[name=rate]").fill("1e30")
         page.get_by_role("button", name="Start").click()
-        expect(page.locator("#runs")).to_contain_text("NaN or infinite")
+        expect(page.locator("#runs")).to_contain_text("Try a --learning_rate below")
+        expect(page.locator("#model")).to_have_value("3")
     expect(page.locator("#offline")).to_be_visible()
 
 

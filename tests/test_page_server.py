@@ -211,13 +211,14 @@ def test_a_saved_run_is_an_ordinary_one_and_its_command_repeats_it(trainer, cli)
     )
     run = trainer.run(number)
     assert [point["step"] for point in run["points"]] == list(range(8))
+    Path("explored/run-1").mkdir(parents=True)  # An earlier one's.
     trainer.ask(f"runs/{number}/save", {})
     trainer.ask(f"runs/{number}/save", {})  # As from a second tab.
-    assert os.listdir("explored") == ["run-1"]
+    assert sorted(os.listdir("explored")) == ["run-1", "run-1-2"]
     run = trainer.run(number)
     cli(*shlex.split(run["command"])[1:], "--checkpoint_dir=again")
-    assert set(os.listdir("explored/run-1")) == set(os.listdir("again"))
-    saved, again = tf_lenet.load("explored/run-1"), tf_lenet.load("again")
+    assert set(os.listdir("explored/run-1-2")) == set(os.listdir("again"))
+    saved, again = tf_lenet.load("explored/run-1-2"), tf_lenet.load("again")
     assert same_arrays(saved.weights, again.weights)
     assert run["validation_accuracy"] == again.record.validation_accuracy
     assert "accuracy" in cli(*shlex.split(run["next_command"])[1:]).out.lower()

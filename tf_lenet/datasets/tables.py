@@ -202,7 +202,7 @@ def _pixel_columns(header: list[str] | None, columns: list[int]) -> list[int]:
     for column in columns:
         if header and (name := re.fullmatch(r"(\D*)([0-9]{1,9})", header[column])):
             by_word[name[1]].append((int(name[2]), column))
-    numbered = sorted(max(by_word.values(), key=len, default=[]))
+    numbered = sorted(by_word[max(by_word, key=lambda word: len(by_word[word]), default="")])
     is_clear = len(dict(numbered)) == len(numbered) > 0.9 * len(columns)
     return [column for _, column in numbered] if is_clear else columns
 

@@ -7,6 +7,7 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from tf_lenet.errors import LenetError
+from tf_lenet.options import spelled_for_shell
 from tf_lenet.page import uploads
 from tf_lenet.page.guards import MAX_UPLOAD_BYTES, guard
 from tf_lenet.page.session import Session
@@ -24,6 +25,8 @@ TYPES = {
 def make_app(session: Session) -> Flask:
     app = Flask(__name__, static_folder=None)
     guard(app)
+    # A message may name an option, and the page is started from a shell.
+    app.wsgi_app = spelled_for_shell()(app.wsgi_app)  # type: ignore[method-assign]
     files = {path.name: path for path in STATIC.iterdir() if path.suffix in TYPES}
 
     @app.get("/")

@@ -28,6 +28,7 @@ class Session:
     ) -> None:
         self.name, self._data_flags, self._program = name, data_flags, program
         self.runs = LiveRuns(output, model.device)
+        self.notes: list[str] = []  # What was assumed about the model as it was loaded.
         self.key = secrets.token_hex(8)  # By this a tab can tell that the server is a new one.
         opened = Viewer(model, lambda: model.weights, lambda: model.dataset(test_only=True))
         self._viewers = {OPENED: opened}
@@ -47,7 +48,7 @@ class Session:
     def offer(self) -> Json:
         data = self._training_data().dataset
         return {
-            "dataset": data.info.name,
+            "dataset": data.info.name.split(":")[-1],
             "activations": get_args(ActivationName),
             "recipes": [
                 {"description": recipe.description, "choices": choices.as_written(recipe, data)}
@@ -64,7 +65,8 @@ class Session:
         self._viewers.pop(number, None)
 
     def state(self) -> Json:
-        return {"key": self.key, "name": self.name, "runs": list(map(self._about, self.runs.all()))}
+        runs = list(map(self._about, self.runs.all()))
+        return {"key": self.key, "name": self.name, "notes": self.notes, "runs": runs}
 
     def close(self) -> None:
         """Stops the runs, and saves each one that would be lost."""

@@ -26,7 +26,7 @@ Json = dict[str, Any]
 # than a pen this wide can write, and take several times as long.
 DRAWING_SIDE = 64
 THUMBNAILS = 12  # At a time.
-MAX_BARS, MAX_TERMS, MAX_NUMBERS = 10, 24, 49
+MAX_BARS, MAX_TERMS, MAX_NUMBERS, MAX_PRODUCTS = 10, 24, 49, 8
 
 
 class Viewer:
@@ -51,7 +51,7 @@ class Viewer:
     def about(self) -> Json:
         layers = summarise(self.architecture, self.origins)["layers"]
         return {
-            "dataset": self.data.name,
+            "dataset": self.data.name.split(":")[-1],
             "parameters": self.architecture.parameters,
             "reads_digits": self.data.preparation == "digits",
             "input_shape": self.data.image_shape,
@@ -138,10 +138,14 @@ class Viewer:
         weight_scale = max(
             (sheets.peak_of(t.weights) for t in terms if t.weights is not None), default=0
         )
+        is_last = depth == len(shaped_layers) - 1
+        is_flat = bool(terms) and terms[0].inputs.ndim == 1
         names = [each.name for each in self.architecture.layers]
         return {
             "place": place,
-            "class_name": self._name(index) if depth == len(shaped_layers) - 1 else None,
+            "class_name": self._name(index) if is_last else None,
+            "probability": float(outputs["probabilities"][index]) if is_last else None,
+            "products": _largest_products(terms[0]) if is_flat else [],
             "source": names.index(unit.source) if unit.source in names else -1,
             "patch": unit.patch,
             "field": unit.field,
@@ -224,6 +228,14 @@ class Viewer:
         if len(pixels) != math.prod(self.data.image_shape):
             raise LenetError("These pixels are not an input of this model.")
         return np.frombuffer(pixels, np.uint8).reshape(self.data.image_shape)
+
+
+def _largest_products(term: units.Term) -> list[tuple[int, float, float, float]]:
+    """Of a flat input, which has too many to write them all out: place, value, weight, product."""
+    assert term.weights is not None
+    products = term.inputs * term.weights
+    places = np.argsort(-np.abs(products))[:MAX_PRODUCTS].tolist()
+    return [(n, float(term.inputs[n]), float(term.weights[n]), float(products[n])) for n in places]
 
 
 def _grid(values: Array, peak: float) -> Json:

@@ -16,8 +16,8 @@ def chance_note(record: RunRecord, data: Dataset) -> str | None:
     if record.test_accuracy is None or record.test_accuracy >= commonest + luck:
         return None
     note = (
-        f"Note: {record.test_accuracy:.2%} is about chance, since always giving the commonest"
-        f" answer scores {commonest:.2%}."
+        f"Note: {record.test_accuracy:.2%} on the test set is about chance, since always giving the"
+        f" commonest answer scores {commonest:.2%}."
     )
     if (record.validation_accuracy or 0) > (1 + commonest) / 2:
         return (

@@ -1,5 +1,7 @@
 """Runs that train in the background, one after another, and may be looked at meanwhile."""
 
+import contextlib
+import contextvars
 import itertools
 import logging
 import math
@@ -132,7 +134,9 @@ class LiveRuns:
                 raise LenetError(f"The page holds {MAX_RUNS} runs at most. Remove one first.")
             run = LiveRun(next(self._numbers), min(seats), chosen, data, self.device)
             self._runs[run.number] = run
-        self._trainer.submit(run.train)
+        self._trainer.submit(
+            contextvars.copy_context().run, run.train
+        )  # For how options are spelled.
         return run
 
     def remove(self, run: LiveRun) -> None:
@@ -146,7 +150,7 @@ class LiveRuns:
             if not run.can_be_saved:
                 raise LenetError("Only a run that has finished or been stopped can be saved.")
             try:
-                run.save_in(path := self._new_folder())
+                run.save_in(path := self._new_folder(f"run-{run.number}"))
             except OSError as error:
                 raise LenetError(f"Cannot save in {self.output}: {error.strerror}.") from error
         return path
@@ -156,12 +160,10 @@ class LiveRuns:
             run.stop()
         self._trainer.shutdown()
 
-    def _new_folder(self) -> Path:
+    def _new_folder(self, name: str) -> Path:
         self.output.mkdir(parents=True, exist_ok=True)
-        for number in itertools.count(1):
-            try:
-                (path := self.output / f"run-{number}").mkdir()
-            except FileExistsError:
-                continue
-            break
+        for ending in itertools.chain([""], map("-{}".format, itertools.count(2))):
+            with contextlib.suppress(FileExistsError):
+                (path := self.output / (name + ending)).mkdir()
+                break
         return path

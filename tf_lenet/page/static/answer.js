@@ -11,6 +11,7 @@ export function showAnswer(seen) {
   const oneLine = text.replaceAll("\n", " / ");
   const chance = seen?.marks?.length > 1 ? "" : ` (${percent(best)})`;
   setText(byId("echo"), text && `Its answer to the input: ${oneLine}${chance}`);
+  byId("bars").className = bars.some(({ name }) => name.length > 3) ? "long" : "";
   byId("bars").replaceChildren(
     ...bars.map(({ name, probability }) => {
       const bar = element("i");

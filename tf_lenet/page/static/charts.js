@@ -13,6 +13,7 @@ const COLOURS = [
   "#56b4e9",
   "#8a8a00",
 ];
+const FIRST_REACH = 60000; // Examples, as the blog's run sees.
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
 // Both are logarithmic in what is left to learn, or the last percent would be a flat line.
@@ -36,6 +37,13 @@ export function drawCharts(runs) {
   draw(byId("accuracy"), runs, ACCURACY, { validation_accuracy: "" });
 }
 
+/** The axis doubles as a long run goes on, so that it does not squeeze the others at once. */
+function reach({ state, points, total_examples }) {
+  const seen = points.at(-1)?.examples ?? 0;
+  const doublings = Math.max(0, Math.ceil(Math.log2(seen / FIRST_REACH)));
+  return state === "training" ? Math.min(total_examples, FIRST_REACH * 2 ** doublings) : seen;
+}
+
 /** `dashes` has the keys of the curves. A value beyond the last tick is drawn on it. */
 function draw(svg, runs, scale, dashes) {
   const { width, height } = svg.getBoundingClientRect();
@@ -50,9 +58,7 @@ function draw(svg, runs, scale, dashes) {
   const high = scale.ticks.find((tick) => tick >= most) ?? scale.ticks.at(-1);
   const up = (value) => scale.height(Math.min(Math.max(value, low), high)) - scale.height(low);
   const y = (value) => bottom - ((bottom - top) * up(value)) / up(high);
-  const reach = (run) =>
-    run.state === "training" ? run.total_examples : (run.points.at(-1)?.examples ?? 0);
-  const examples = Math.max(0, ...runs.map(reach)) || 60000;
+  const examples = Math.max(0, ...runs.map(reach)) || FIRST_REACH;
   const x = (seen) => left + ((right - left) * seen) / examples;
 
   const parts = [];

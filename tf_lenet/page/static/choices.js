@@ -18,6 +18,7 @@ export async function offerChoices(onStart) {
   fields.recipe.replaceChildren(...recipes.map(({ choices }) => new Option(choices.recipe)));
   fields.activation.replaceChildren(...activations.map((name) => new Option(name)));
   fill(recalled("choices") ?? recipes[0].choices);
+  fields.examples.max = recipes[0].choices.examples;
   describe();
 
   form.onchange = ({ target }) => {

@@ -28,6 +28,8 @@ export class Inspector {
   open(model, about) {
     [this.#model, this.#about, this.#seen, this.#followsInput] = [model, about, null, true];
     this.#layers.open(about);
+    byId("sum").replaceChildren();
+    setText(byId("unit-title"), "One unit");
     this.#hold(false);
   }
 
@@ -46,7 +48,11 @@ export class Inspector {
     const { pointed } = this.#layers;
     const isSame = unit.depth === pointed?.depth && unit.index === pointed.index;
     if (how === "press") this.#hold(!(this.#held && isSame));
-    if (how !== "hover") byId("unit").classList.add("open"); // On a phone, it slides in.
+    if (how === "keys") setText(byId("unit-hint"), "Arrows move. Page Up and Down change the map.");
+    if (how !== "hover") {
+      byId("unit").classList.add("open"); // On a narrow screen, it slides in.
+      this.#layers.reveal(unit);
+    }
     [this.#layers.pointed, this.#followsInput] = [unit, false];
     if (!isSame) this.#explain();
   }
@@ -65,7 +71,7 @@ export class Inspector {
     if (!unit) return;
     const { layers } = this.#about;
     this.#layers.frame(pointed, unit);
-    showUnit(unit, layers[pointed.depth], layers[unit.source]?.name ?? "the input");
+    showUnit(unit, layers[pointed.depth], layers[unit.source]?.name, this.#about.input_shape[2]);
   });
 
   #compare = oneAtATime(async () => {

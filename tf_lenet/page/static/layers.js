@@ -27,10 +27,17 @@ export class Layers {
     this.pointed = null;
     const rows = [input, ...about.layers].map((layer, n) => this.#row(layer, n - 1));
     byId("layers").replaceChildren(...rows);
-    if (about.classes.length <= 12 && about.classes.every((name) => name.length <= 3)) {
-      const names = about.classes.map((name) => element("span", {}, name));
-      rows.at(-1).lastChild.append(element("div", { className: "classes" }, ...names));
+    if (about.classes.length <= 12) {
+      const names = about.classes.map((name) => element("span", { title: name }, name));
+      const className = about.classes.some((name) => name.length > 3) ? "classes long" : "classes";
+      rows.at(-1).lastChild.append(element("div", { className }, ...names));
     }
+  }
+
+  /** Scrolls it out from under the sum, where that lies over the layers. */
+  reveal(unit) {
+    const [tile] = this.#placeOf(unit);
+    this.#rows.get(unit.depth).tiles.children[tile].scrollIntoView({ block: "nearest" });
   }
 
   show(seen) {
@@ -57,11 +64,11 @@ export class Layers {
     for (const [depth, row] of this.#rows) {
       setText(row.gap, gaps && depth >= 0 ? `Δ ${gap(gaps.layers[depth])}` : "");
     }
-    setText(
-      byId("twin"),
-      "On this input, the v1 graph and its Keras twin differ by at most " +
-        (gaps ? `${gap(gaps.probabilities)} in a probability, and by Δ in each layer.` : "…"),
-    );
+    const differ = gaps?.probabilities
+      ? `differ by at most ${gap(gaps.probabilities)}`
+      : "are equal";
+    const words = `On this input, the probabilities of the v1 graph and its Keras twin ${differ}.`;
+    setText(byId("twin"), gaps && `${words} Δ is their largest difference in a layer.`);
   }
 
   /** The most active unit of a layer; by default, of the first that has several maps or none. */
@@ -97,7 +104,7 @@ export class Layers {
       const what =
         layer.type === "flatten"
           ? `${count(shape[0])} values in a row`
-          : `${layer.settings}, only while training`;
+          : `${layer.settings} while training; it does nothing now`;
       return element("div", { className: "layer" }, name, element("small", {}, what));
     }
     const tiles = element("div", { className: "tiles" });

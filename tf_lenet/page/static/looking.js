@@ -44,6 +44,7 @@ export class Looking {
   async open(model) {
     [this.#model, this.#about] = [model, null];
     this.#forget();
+    byId("learned").hidden = true;
     const about = await ask(`models/${model}`).catch((error) =>
       setText(byId("problem"), error.message),
     );
@@ -140,7 +141,7 @@ export class Looking {
     });
     if (seen.error) return;
     this.#inspector.show(seen);
-    byId("first-filters").hidden = !seen.filters;
+    byId("learned").hidden = !seen.filters;
     if (seen.filters) paint(byId("first-filters"), seen.filters);
   }
 }

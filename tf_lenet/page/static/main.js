@@ -5,7 +5,7 @@ import { offerChoices } from "./choices.js";
 import { byId, setText } from "./dom.js";
 import { Looking } from "./looking.js";
 import { recalled, remember } from "./memory.js";
-import { isUnderWay, showRuns } from "./runs.js";
+import { hasCurves, isUnderWay, showRuns } from "./runs.js";
 import { ask, oneAtATime } from "./server.js";
 
 const OPENED = 0; // The number of the model that `explore` opened. The runs' numbers follow it.
@@ -15,6 +15,7 @@ const looking = new Looking();
 let state = { runs: [] };
 let shown = null;
 let timer;
+const awaited = new Set(); // Runs that this tab started. Each is shown when its turn comes.
 
 function show(model) {
   shown = model;
@@ -36,11 +37,15 @@ function render() {
   if (menu.value !== String(shown)) menu.value = shown;
   setText(byId("whose"), `of ${shown === OPENED ? state.name : `run ${shown}`}`);
   const training = state.runs.find((run) => run.state === "training");
+  if (!training && document.activeElement === byId("stop")) byId("start").focus();
   byId("stop").hidden = !training;
   byId("stop").onclick = () => act(training.number, "stop");
+  setText(byId("notes"), shown === OPENED ? state.notes.join(" ") : "");
   showRuns(state.runs, shown, act);
-  drawCharts(state.runs);
+  drawCurves();
 }
+
+const drawCurves = () => drawCharts(state.runs.filter(hasCurves));
 
 async function act(number, action) {
   if (action === "look") return show(number);
@@ -50,7 +55,7 @@ async function act(number, action) {
 
 const poll = oneAtATime(async () => {
   clearTimeout(timer);
-  const [before, asked] = [state, shown];
+  const before = state;
   const answer = await ask("state").catch(() => null);
   byId("offline").hidden = Boolean(answer);
   state = answer ?? state;
@@ -59,8 +64,10 @@ const poll = oneAtATime(async () => {
   if (before.key && before.key !== state.key) return location.reload(); // It is a new server.
 
   const [now, then] = [state, before].map(({ runs }) => runs.find((run) => run.number === shown));
+  const begun = state.runs.findLast((run) => run.points.length && awaited.delete(run.number));
   if (shown === null) start();
-  else if (shown === asked && shown !== OPENED && !now) show(OPENED);
+  else if (begun) show(begun.number);
+  else if (shown !== OPENED && !now) show(OPENED);
   else if (now && (now.steps !== then?.steps || now.state !== then.state))
     looking.refresh(!isUnderWay(now));
   render();
@@ -71,11 +78,12 @@ function start() {
   looking.maxUploadBytes = state.max_upload_bytes;
   show(key === state.key && state.runs.some((run) => run.number === model) ? model : OPENED);
   offerChoices((number) => {
-    show(number);
+    awaited.add(number);
     poll();
   }).catch((error) => setText(byId("refusal"), error.message));
 }
 
 byId("model").addEventListener("change", ({ target }) => show(Number(target.value)));
-new ResizeObserver(() => drawCharts(state.runs)).observe(byId("live"));
+byId("runs").addEventListener("change", drawCurves);
+new ResizeObserver(drawCurves).observe(byId("live"));
 poll();

@@ -6,6 +6,7 @@ import { byId, count, element, percent, setText } from "./dom.js";
 const items = new Map(); // By run number.
 
 export const isUnderWay = (run) => ["waiting", "training"].includes(run.state);
+export const hasCurves = (run) => items.get(run.number)?.curves.checked;
 
 /** `act` is given a run's number and "look", "stop", "save" or "remove". It may reject. */
 export function showRuns(runs, shown, act) {
@@ -30,11 +31,10 @@ export function showRuns(runs, shown, act) {
     setText(item.status, status(run));
     setText(item.message, item.refusal ?? run.message);
     item.saved.hidden = !run.saved_in;
-    setText(
-      item.saved.firstChild,
-      `Saved in ${run.saved_in}. To ${run.state === "finished" ? "score" : "finish"} it: `,
-    );
-    setText(item.saved.lastChild, run.next_command);
+    if (run.saved_in && !item.saved.firstChild) {
+      const verb = run.state === "finished" ? "score" : "finish";
+      item.saved.append(`Saved in ${run.saved_in}. To ${verb} it: `, command(run.next_command));
+    }
   }
 }
 
@@ -54,36 +54,56 @@ function newItem(run, act) {
   const item = {
     status: element("span", { className: "status" }),
     progress: element("progress"),
+    curves: element("input", { type: "checkbox", checked: true, title: "Show its curves" }),
     look: button("look", "Look inside"),
     stop: button("stop", "Stop"),
     save: button("save", "Save"),
     remove: button("remove", "Remove"),
     message: element("p", { className: "problem", role: "alert" }),
-    saved: element("p", { className: "quiet" }, element("span"), element("code")),
+    saved: element("p", { className: "quiet" }),
   };
-  const name = element("b", {}, `Run ${run.number}: ${run.name}`);
+  const name = element(
+    "label",
+    { className: "inline" },
+    item.curves,
+    `Run ${run.number}: ${run.name}`,
+  );
+  const buttons = element(
+    "div",
+    { className: "row" },
+    item.look,
+    item.stop,
+    item.save,
+    item.remove,
+  );
+  const copy = element(
+    "button",
+    { onclick: () => navigator.clipboard.writeText(run.command) },
+    "Copy",
+  );
   item.root = element(
     "li",
     {},
-    element(
-      "div",
-      { className: "row" },
-      name,
-      item.status,
-      item.progress,
-      item.look,
-      item.stop,
-      item.save,
-      item.remove,
-    ),
+    element("div", { className: "row" }, name, item.status, item.progress, buttons),
     item.message,
-    element("p", { className: "quiet" }, "To repeat it: ", element("code", {}, run.command)),
+    element("p", { className: "quiet" }, "To repeat it: ", command(run.command), " ", copy),
     item.saved,
   );
   item.root.style.setProperty("--run", colourOfRun(run));
   byId("runs").prepend(item.root);
   return item;
 }
+
+/** Lines break between its words, and not after a flag's dashes. */
+const command = (text) =>
+  element(
+    "code",
+    {},
+    ...text
+      .split(" ")
+      .flatMap((word) => [" ", element("span", {}, word)])
+      .slice(1),
+  );
 
 function status({ state, steps, total_steps, parameters, seconds, validation_accuracy }) {
   const step = `step ${count(steps)} of ${count(total_steps)}`;

@@ -2,7 +2,13 @@
 
 /** With a `body` it is a POST. An error's message is for the user. */
 export async function send(path, body, signal) {
-  const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", body, signal });
+  const response = await fetch(`api/${path}`, {
+    method: body ? "POST" : "GET",
+    body,
+    signal,
+  }).catch(() => {
+    throw new Error(body instanceof File ? "It could not be sent." : "The server does not answer.");
+  });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: response.statusText }));
   throw new Error(error);

@@ -1,6 +1,6 @@
 // One unit's sum, written out.
 
-import { byId, element, setText } from "./dom.js";
+import { byId, element, percent, setText } from "./dom.js";
 import { fromBase64 } from "./server.js";
 import { colourOf, painted } from "./sheets.js";
 
@@ -12,7 +12,8 @@ const WEIGHTS = {
 
 let openedMap; // The term that is written out large, if the user chose one.
 
-export function showUnit(unit, layer, sourceName) {
+/** With no `sourceName`, it reads the input, which has so many `channels`. */
+export function showUnit(unit, layer, sourceName, channels) {
   const [y, x, map] = unit.place;
   const where =
     map === undefined ? `unit ${y + 1}` : `map ${map + 1}, row ${y + 1}, column ${x + 1}`;
@@ -27,17 +28,40 @@ export function showUnit(unit, layer, sourceName) {
     element("tr", {}, element("th", { scope: "row" }, words), element("td", {}, signed(value, 3)));
   const open = (term) => {
     openedMap = term.map;
-    showUnit(unit, layer, sourceName);
+    showUnit(unit, layer, sourceName, channels);
     byId("sum").querySelector('[aria-pressed="true"]').focus();
   };
   byId("sum").replaceChildren(
-    ...(first ? [large(first, layer, sourceName)] : []),
+    ...(first ? [large(first, layer, nameOfMap(first.map, sourceName, channels))] : []),
+    ...(unit.products.length ? largestProducts(unit.products) : []),
     ...(unit.terms.length > 1 ? allTerms(unit, first, open) : []),
     element("table", { className: "lines" }, ...lines.map(line)),
+    ...(unit.probability === null ? [] : [softmax(unit.probability)]),
   );
 }
 
-function large(term, layer, sourceName) {
+function nameOfMap(map, sourceName, channels) {
+  if (sourceName) return map === null ? sourceName : `${sourceName}, map ${map + 1}`;
+  return channels === 3 ? `the input's ${["red", "green", "blue"][map]}` : "the input";
+}
+
+function softmax(probability) {
+  const words = "e to this power, over the sum of that for all classes, is its probability: ";
+  return element("p", { className: "quiet" }, words, element("b", {}, percent(probability)));
+}
+
+function largestProducts(products) {
+  const row = ([place, value, weight, product]) => {
+    const sum = `${signed(value, 3)} × ${signed(weight, 3)} = ${signed(product, 3)}`;
+    return element("tr", {}, element("th", {}, `unit ${place + 1}`), element("td", {}, sum));
+  };
+  return [
+    element("p", { className: "quiet" }, "The largest of the products:"),
+    element("table", { className: "products" }, ...products.map(row)),
+  ];
+}
+
+function large(term, layer, source) {
   const figure = (caption, grid) =>
     element(
       "figure",
@@ -45,8 +69,7 @@ function large(term, layer, sourceName) {
       element("figcaption", {}, caption),
       grid.numbers ? table(grid) : painted(grid.sheet),
     );
-  const map = term.map === null ? "" : `, map ${term.map + 1}`;
-  const parts = [figure(`It reads ${sourceName}${map}`, term.inputs)];
+  const parts = [figure(`It reads ${source}`, term.inputs)];
   if (term.weights) {
     const [sign, caption] = WEIGHTS[layer.type];
     parts.push(element("b", {}, sign), figure(caption, term.weights));
