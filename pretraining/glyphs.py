@@ -73,6 +73,8 @@ def _from_pen_paths(count: int, random: np.random.Generator) -> Iterator[tuple[s
     for character, paths in (pen_paths.DIGITS | signs | {OTHER: pen_paths.OTHERS}).items():
         for path in paths.split(";") * count:
             yield PEN_PATH, character, _drawn(path, 0.15 if character in signs else 0.4, random)
+    # A mouse draws a 1 as straight as a box's wall.
+    yield from [(PEN_PATH, "1", _drawn("30 39", 0, random))] * 6 * count
     for _ in range(8 * count):  # Scribbles, which stand for every other script.
         strokes = random.integers(0, 10, (random.integers(3, 6), random.integers(2, 5), 2))
         path = "|".join(" ".join(f"{x}{y}" for x, y in stroke) for stroke in strokes)
@@ -84,10 +86,12 @@ def _from_fonts() -> Iterator[tuple[str, str, Glyph]]:
     files = sorted({file for pattern in FONTS for file in folder.glob(pattern)})
     fonts = [ImageFont.truetype(file, 90) for file in files if "cmsy" not in file.name]
     # Pillow's own font is the only one here in the style of Helvetica, which is the commonest.
-    for font in [*fonts, *[ImageFont.load_default(90)] * 6]:
+    for number, font in enumerate([*fonts, *[ImageFont.load_default(90)] * 8]):
         for character in string.digits + "".join(sorted([*PRINTED_OTHERS, *PRINTED_SIGNS])):
             page = Image.new("L", (200, 200))
-            ImageDraw.Draw(page).text((40, 40), character, 255, font)
+            # In some typefaces a 1 is a bare bar.
+            shape = "I" if character == "1" and number >= len(fonts) + 5 else character
+            ImageDraw.Draw(page).text((40, 40), shape, 255, font)
             if page.getbbox():
                 name = character if character.isdigit() else PRINTED_SIGNS.get(character, OTHER)
                 yield PRINT, name, (glyph := _outlined(_fitted(np.asarray(page))))

@@ -70,7 +70,7 @@ def _write(
         text = any_text(hand, random)
         if turn:
             text = [character for character in text if character.isdigit()]
-        if random.random() < 0.12:
+        if random.random() < 0.15:
             text = text[: random.integers(1, 4)]
         first = len(page.marks)
         write_row(page, bank, hand, text, y, turn, random)

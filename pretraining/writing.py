@@ -46,6 +46,7 @@ class Hand(NamedTuple):
     gap: float  # Between characters, as a share of the height. Below 0 they overlap.
     unsteady: float  # From 0 for print to 1.
     joins: float  # The chance that the pen stays down between two characters.
+    font: float = 0  # In 0..1, among the fonts. Only its neighbours tell a slash from an italic 1.
 
 
 class Written(NamedTuple):
@@ -72,12 +73,15 @@ def any_hand(height: float, random: Random) -> Hand:
         pen = height * random.choice([between(-0.015, 0.02), between(0, 0.075)])
         gap = random.choice([between(0.03, 0.25), between(0.2, 2)], p=[0.6, 0.4])
         stretch, slant = math.exp(between(-0.35, 0.45)), random.normal(0, 0.04)
-        return Hand(PRINT, height, stretch, slant, pen, gap, 0, 0)
+        return Hand(PRINT, height, stretch, slant, pen, gap, 0, 0, random.random())
     source = random.choice([MNIST_INK, MNIST_LINE, PEN_PATH], p=[0.12, 0.43, 0.45])
     pen = between(-0.01, 0.03) if source == MNIST_INK else math.exp(between(-4.2, -2.5))
     gap = random.choice([between(-0.1, 0.12), between(0.05, 0.35), between(0.3, 2.2)])
     joins = between(0, 0.8) if gap < 0.35 and random.random() < 0.4 else 0
     stretch, slant = math.exp(random.normal(0.04, 0.22)), random.normal(0.1, 0.2)
+    if source == PEN_PATH and random.random() < 0.2:  # As with a mouse, or a stencil.
+        pen, gap = math.exp(between(-3.9, -2.6)), abs(gap) + 0.1
+        return Hand(source, height, stretch, slant / 8, pen * height, gap, between(0, 0.2), 0)
     return Hand(source, height, stretch, slant, pen * height, gap, between(0.4, 1), joins)
 
 
@@ -114,7 +118,7 @@ def write_row(
             x += size * random.uniform(0.3, 1.5)
             previous = None
             continue
-        glyph, source = _pick(bank, hand.source, character, random)
+        glyph, source = _pick(bank, hand, character, random)
         height = size * math.exp(random.normal(0, 0.11 * shake))
         stretch = hand.stretch * math.exp(random.normal(0, 0.13 * shake))
         drop, pen = size * random.normal(0, 0.06 * shake), hand.pen
@@ -159,13 +163,15 @@ def write_row(
         x += width + gap
 
 
-def _pick(bank: Bank, source: str, character: str, random: Random) -> tuple[Glyph, str]:
+def _pick(bank: Bank, hand: Hand, character: str, random: Random) -> tuple[Glyph, str]:
+    source = hand.source
     if source in (MNIST_LINE, PEN_PATH):  # One hand has some forms from each.
         source = source if random.random() < 0.7 else random.choice([MNIST_LINE, PEN_PATH])
     if (source, character) not in bank:
         source = PEN_PATH
     glyphs = bank[source, character]
-    return glyphs[random.integers(len(glyphs))], source
+    is_of_font = source == PRINT and character not in (OTHER, SMALL_LETTER)
+    return glyphs[int(len(glyphs) * (hand.font if is_of_font else random.random()))], source
 
 
 def _name(character: str, turn: int) -> str:
