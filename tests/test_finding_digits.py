@@ -13,6 +13,7 @@ from scipy import ndimage
 from tf_lenet.errors import LenetError
 from tf_lenet.pictures import writing
 from tf_lenet.pictures.files import Picture, read_picture
+from tf_lenet.pictures.measures import stroke_widths
 from tf_lenet.reading.characters import characters_in
 
 FIXTURES = Path(__file__).parent / "fixtures" / "pictures"
@@ -117,7 +118,8 @@ def test_a_thin_pen_is_thickened():
     for source in draw.mnist()[:5]:
         (digit,) = digits_in(scanned(placed(draw.thinned(draw.enlarged(source, 10)), PAGE)))
         assert likeness(digit.image, source) > 0.75
-        assert (digit.image > 200).sum() > 25
+        # Merely reduced, the line would be a third of a pixel wide. MNIST's are about 2.
+        assert 1.7 < stroke_widths(digit.image[None] / 255)[0] < 2.6
 
 
 def test_a_thick_marker_is_not_taken_for_a_shadow():
@@ -157,7 +159,9 @@ def test_tightly_cropped_digits(invert, zoom):
 def test_a_row_is_read_left_to_right(count, gap):
     sources = draw.mnist()[count : 2 * count]
     row = draw.side_by_side([draw.enlarged(source, 3) for source in sources], gap)
-    assert_reads_as(photographed(coloured(np.pad(row, 25))), sources)
+    digits = digits_in(photographed(coloured(np.pad(row, 25))))
+    closest = [np.argmax([likeness(digit.image, each) for each in sources]) for digit in digits]
+    assert closest == list(range(count))
 
 
 def test_a_row_of_ones_is_neither_one_digit_nor_ruling():
@@ -194,8 +198,9 @@ def test_separate_strokes_stay_one_digit_alone_and_in_a_row(lines):
     (digit,) = digits_in(scanned(np.pad(ink, 20)))
     assert np.allclose(digit.box, (20, 20, 20 + ink.shape[1], 20 + ink.shape[0]), atol=5)
     row = digits_in(scanned(np.pad(draw.side_by_side([ONE, ink, ink, ONE], 16), 20)))
-    assert len(row) == 4
-    assert likeness(row[1].image, digit.image) > 0.9
+    names, name = "".join(str(each.chances.argmax()) for each in row), digit.chances.argmax()
+    # An open 4's stem is as far from its hook as from the next digit, so that row may be doubted.
+    assert names == f"1{name}{name}1" or (name == 4 and not any(each.clear for each in row))
 
 
 def test_too_many_marks_are_refused(monkeypatch):

@@ -82,12 +82,14 @@ def printed(text, size=60):
     return page
 
 
-@pytest.mark.parametrize("text", ["12 34 56", "3.5 4.2", "1 000 000", "5 -3", "1101", ".5"])
+@pytest.mark.parametrize(
+    "text", ["12 34 56", "3.5 4.2", "1 000 000", "5 -3", "1101", ".5", "1,200", "1, 2, 3"]
+)
 def test_print_keeps_its_single_spaces(model, text):
     assert model.read(printed(text))["text"] == text
 
 
-@pytest.mark.parametrize("text", ["12/05/2027", "9:45", "21°", "$45", "(250)"])
+@pytest.mark.parametrize("text", ["12/05/2027", "3/4", "9:45", "21°", "$45", "(250)"])
 def test_other_punctuation_is_never_taken_for_digits_with_confidence(model, text):
     assert not model.read(printed(text))["sure"]
 

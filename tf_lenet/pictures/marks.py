@@ -1,5 +1,6 @@
 """From the finder's maps of one level to separate marks, each with its own ink."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,14 @@ class Mark:
     @property
     def height(self) -> float:
         return self.box[3] - self.box[1]
+
+    @functools.cached_property
+    def lean(self) -> float:
+        """How far its ink goes to the right for each pixel that it goes up."""
+        moments = np.cov(
+            np.indices(self.ink.shape).reshape(2, -1), aweights=self.ink.ravel(), ddof=0
+        )
+        return float(-moments[0, 1] / max(moments[0, 0], 1))
 
 
 def find_marks(level: Level) -> list[Mark]:

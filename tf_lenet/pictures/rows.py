@@ -14,6 +14,7 @@ from tf_lenet.pictures.marks import Mark
 SIGNS = (".", ",", "-")
 BEST_HEIGHT = 23  # Pixels, at its level, of the writing that the finder reads best.
 NO_DIGIT = 0.7  # What another character is worth, as almost anything can pass for one.
+AGREEMENT = 1.2  # What each of up to two other levels that agree multiplies a row's worth by.
 HEIGHTS = (12, 40)  # Beyond these it is guessing.
 
 
@@ -107,8 +108,10 @@ def _shares(a: Array, b: Array) -> Array:
 
 def best_rows(rows: list[Row]) -> list[Row]:
     chosen: list[Row] = []
-    for row in sorted(rows, key=lambda row: -row.worth):
-        if not any(overlap(row, other) for other in chosen) and not _is_several(row, rows):
+    support = _support(rows)
+    for row in sorted(rows, key=lambda row: -row.worth * support[row]):
+        is_taken = any(overlap(row, other) or _is_sign_of(row, other) for other in chosen)
+        if not is_taken and not _is_several(row, rows):
             chosen.append(row)
     # What was a point or a dash at one level may have turned out to be small digits at another.
     boxes = np.array([mark.box for row in chosen for mark in row.characters]).reshape(-1, 4)
@@ -122,6 +125,25 @@ def best_rows(rows: list[Row]) -> list[Row]:
         ]
         chosen[place] = Row(tuple(kept), row.level)
     return chosen
+
+
+def _support(rows: list[Row]) -> dict[Row, float]:
+    """A row counts for more if other levels read the same. A misreading is seldom repeated."""
+    by_text = collections.defaultdict(list)
+    for row in rows:
+        by_text[tuple(mark.name for mark in row.characters)].append(row)
+    return {
+        row: AGREEMENT ** min(sum(o.zoom != row.zoom and overlap(row, o) for o in alike), 2)
+        for alike in by_text.values()
+        for row in alike
+    }
+
+
+def _is_sign_of(row: Row, other: Row) -> bool:
+    """At a large level, a comma passes for a 9, and a point for a 0."""
+    signs = np.array([mark.box for mark in other.marks if mark.name in SIGNS]).reshape(-1, 4)
+    same = _shares(row.boxes, signs) > 0.5
+    return bool(same.any(axis=1).all() and same.sum(axis=0).max() == 1)
 
 
 def _is_several(row: Row, rows: list[Row]) -> bool:

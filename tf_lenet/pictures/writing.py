@@ -12,7 +12,7 @@ from tf_lenet.pictures.finder import TURNED
 from tf_lenet.pictures.levels import STEP, Level, levels_of, zooms_for
 from tf_lenet.pictures.marks import Mark, find_marks
 from tf_lenet.pictures.measures import Mask
-from tf_lenet.pictures.rows import BEST_HEIGHT, HEIGHTS, Row, best_rows, overlap, rows_of
+from tf_lenet.pictures.rows import BEST_HEIGHT, HEIGHTS, SIGNS, Row, best_rows, overlap, rows_of
 
 MAX_MARKS = 1000
 # A row is dirt, or shows through from overleaf, if it has only this share of the main row's...
@@ -144,7 +144,10 @@ def _is_settled(row: Row, main: Row, offered: list[Row]) -> bool:
     rivals = [other for other in offered if other.zoom != row.zoom and overlap(other, row)]
     rival = max(rivals, key=lambda other: other.worth, default=row)
     count = len(row.characters)
-    agrees = len(rival.characters) == count or rival.worth < row.worth / 2
+    # A minus or a point that is lost changes the number as much as a digit does.
+    signs = sum(mark.name in SIGNS and mark.worth > CLEAR for mark in rival.marks)
+    counts_same = len(rival.characters) == count and signs <= len(row.marks) - count
+    agrees = counts_same or rival.worth < row.worth / 2
     return agrees and (count > 1 or _is_as_large(row, main))
 
 

@@ -24,6 +24,7 @@ WIDER, WIDE = 0.45, 1.8
 PRINTED_SPACE = 0.25
 EVEN = 0.1  # Digits whose heights differ by less than this share are taken for print.
 CLEAR_CENTRE = 0.5
+SLASH_LEAN = 0.2  # Across, over down: how much further a slash leans than the digits round it.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def characters_in(picture: Picture, data: DataInfo) -> tuple[list[Character], in
                 box = _in_original(mark.box, picture, writing.turns)
                 sign = mark.name if mark.name in SIGNS else ""
                 image = None if sign else preparing.image_of(_ink_of(mark, grey, writing), data)
-                clear = settled[row] and mark.clarity > CLEAR_CENTRE
+                clear = (
+                    settled[row] and mark.clarity > CLEAR_CENTRE and not _may_be_slash(mark, row)
+                )
                 characters.append(Character(box, image, sign, before, mark.chances, clear))
     return characters, writing.turns
 
@@ -94,11 +97,18 @@ def _lone_character(grey: Array, picture: Picture, data: DataInfo) -> Character:
     )
 
 
+def _may_be_slash(mark: Mark, row: Row) -> bool:
+    """Nothing but its neighbours tells the stroke in 3/4 from a slanting 1."""
+    if mark.name != "1" or mark is row.marks[0] or mark is row.marks[-1]:
+        return False
+    leans = [other.lean for other in row.characters if other.name != "1"]
+    return bool(leans and mark.lean > max(float(np.median(leans)), 0) + SLASH_LEAN)
+
+
 def _spaces(row: Row) -> list[str]:
     """What stands between each two marks: a space, or nothing."""
     boxes = np.array([mark.box for mark in row.marks]) / row.height
-    heights = np.array([mark.height for mark in row.characters if mark.name.isdigit()]) / row.height
-    is_print = len(heights) > 1 and np.ptp(heights) < EVEN
+    is_print = _is_print(boxes[[mark.name.isdigit() for mark in row.marks]])
     # In print, a 1 has as much room as any digit, and a point about half of that.
     rooms = np.array([0.3 if mark.name in SIGNS else 0.6 for mark in row.marks]) * is_print
     spare = (rooms - (boxes[:, 2] - boxes[:, 0])).clip(0) / 2
@@ -117,7 +127,18 @@ def _spaces(row: Row) -> list[str]:
     # A point or a comma belongs to the digit before it, unless it is nearer to the next.
     leads = np.append(gaps[1:] < gaps[:-1] / 2, False)
     is_point = np.array([mark.name in ".," for mark in row.marks[1:]])
-    return [" " if space else "" for space in spaces & (leads | ~is_point)]
+    # A typewriter's point has as much room before it as after.
+    is_centred = np.append(False, is_point[:-1] & (gaps[1:] < gaps[:-1] + PRINTED_SPACE))
+    return [" " if space else "" for space in spaces & (leads | ~is_point) & ~is_centred]
+
+
+def _is_print(boxes: Array) -> bool:
+    """Whether these digits, sized in shares of their row's height, stand between two lines."""
+    if len(boxes) < 2:
+        return False
+    left, top, _, bottom = boxes.T
+    line = np.interp(left, left[[0, -1]], bottom[[0, -1]])
+    return bool(np.ptp(bottom - top) < EVEN and np.ptp(bottom - line) < EVEN)
 
 
 def _in_original(box: tuple[float, ...], picture: Picture, turns: int) -> Box:
