@@ -15,8 +15,6 @@ from tf_lenet.pictures.decoders import TiffPage, open_picture
 DEEP_GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 # Pillow's names for how 16-bit colour is stored. They end in Big, Little or Native byte order.
 DEEP_COLOUR_LAYOUTS = re.compile(r"(LA|RGB|RGBA|RGBX);16[BLN]")
-# What Pillow multiplies a 2-bit or 4-bit grey by, to reach 0..255.
-SHALLOW_GREY_STEPS = {"L;2": 85, "L;4": 17}
 USUAL_WHITES = (1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16)))
 
 
@@ -28,9 +26,6 @@ def load_eight_bits(image: ImageFile.ImageFile, file: BinaryIO) -> Image.Image:
     if DEEP_COLOUR_LAYOUTS.fullmatch(layout):
         return _scaled(_sixteen_bit_samples(image, file), image.info.get("transparency"))
     image.load()
-    if layout in SHALLOW_GREY_STEPS and "transparency" in image.info:
-        # Pillow scales the pixels, but not the level that stands for transparent.
-        image.info["transparency"] *= SHALLOW_GREY_STEPS[layout]
     if _is_unscaled_mask(image):
         raise LenetError(
             "The picture's only levels are 0 and 1, out of 255, so it shows as black."
