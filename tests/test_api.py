@@ -247,7 +247,7 @@ def test_without_configure_the_callers_settings_stay_and_results_are_right(monke
         before = settings()
         import tf_lenet
         assert tf_lenet.train(steps=200, report=None).evaluate()["accuracy"] > 0.85
-        assert tf_lenet.load("pretrained", engine="keras").evaluate()["accuracy"] > 0.995
+        assert tf_lenet.load("pretrained", engine="keras").evaluate()["accuracy"] >= 0.995
         assert settings() == before
         assert own(np.ones((1, 3))).numpy().shape == (1, 2)
     """

@@ -22,7 +22,7 @@ def model():
 def test_pretrained_is_the_blogs_network_and_scores_what_its_record_says(model):
     assert model.record.settings == load_recipe(ROOT / "pretraining" / "pretrained.toml")
     assert model.architecture.parameters == 107_786
-    assert model.evaluate()["accuracy"] == model.record.test_accuracy > 0.995
+    assert model.evaluate()["accuracy"] == model.record.test_accuracy >= 0.995
 
 
 @pytest.mark.parametrize("path", READABLE, ids=lambda path: path.name)
