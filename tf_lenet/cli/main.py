@@ -15,6 +15,8 @@ from tf_lenet.options import spelled_for_shell
 
 
 def main() -> NoReturn:
+    # NumPy's products here are small. Its threads gain little, and stall when the cores are busy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in sys.stdout, sys.stderr:
         # A file's name may hold bytes that the terminal's encoding lacks.
         stream.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]

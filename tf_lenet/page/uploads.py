@@ -12,6 +12,7 @@ from tf_lenet.pictures import preparing
 from tf_lenet.pictures.files import Picture, decode_picture
 from tf_lenet.pictures.measures import to_grey
 from tf_lenet.pictures.plain import plain_ink
+from tf_lenet.pictures.writing import find_drawing, find_writing
 from tf_lenet.reading.characters import Character, characters_in
 
 PREVIEW_SIDE = 900
@@ -31,7 +32,11 @@ class Found(NamedTuple):
 def characters_of(file: bytes, data: DataInfo, is_drawing: bool) -> Found:
     picture = _decoded(file)
     try:
-        return Found(picture, *characters_in(picture, data), None)
+        return Found(
+            picture,
+            *characters_in(picture, data, find_drawing if is_drawing else find_writing),
+            None,
+        )
     except LenetError:
         ink = plain_ink(to_grey(picture.pixels)[None])[0]
         if not (is_drawing and ink.any()):

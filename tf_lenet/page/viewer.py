@@ -22,9 +22,7 @@ from tf_lenet.reading.predict import Reading, name_marks
 
 Json = dict[str, Any]
 
-# A drawing is sent at about this size. In a larger one, the finder would look for smaller digits
-# than a pen this wide can write, and take several times as long.
-DRAWING_SIDE = 64
+DRAWING_SIDE = 96  # Pixels, unless the model's input has more.
 THUMBNAILS = 12  # At a time.
 MAX_BARS, MAX_TERMS, MAX_NUMBERS, MAX_PRODUCTS = 10, 24, 49, 8
 

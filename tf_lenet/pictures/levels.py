@@ -40,13 +40,14 @@ def zooms_for(height: int, width: int) -> list[float]:
     return [smallest * STEP**n for n in range(int(math.log(largest / smallest, STEP)) + 1)]
 
 
-def levels_of(grey: Array, zooms: list[float]) -> Iterator[Level]:
+def levels_of(grey: Array, zooms: list[float], may_be_light: bool = True) -> Iterator[Level]:
     """`grey` is uint8 [height, width]. A level with nothing on it is left out."""
     picture = Image.fromarray(grey)
     for zoom in zooms:
         size = max(round(zoom * picture.width), 1), max(round(zoom * picture.height), 1)
         resized = np.asarray(picture.resize(size, Image.Resampling.BICUBIC), np.float32)
-        for light_ink in (False, True) if resized.size <= BOTH_WAYS else (_has_light_ink(resized),):
+        tones = (False, True) if resized.size <= BOTH_WAYS else (_has_light_ink(resized),)
+        for light_ink in tones if may_be_light else (False,):
             dark = darkness(255 - resized if light_ink else resized)
             if (strongest := float(dark.max())) > FAINTEST / 2:
                 yield Level(zoom, light_ink, dark, standing_out(dark, strongest))

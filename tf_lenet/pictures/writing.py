@@ -15,6 +15,7 @@ from tf_lenet.pictures.measures import Mask
 from tf_lenet.pictures.rows import BEST_HEIGHT, HEIGHTS, SIGNS, Row, best_rows, overlap, rows_of
 
 MAX_MARKS = 1000
+DRAWING_HEIGHT = 80  # Pixels. At this size, the finder reads a digit a sixth as tall as the pad.
 # A row is dirt, or shows through from overleaf, if it has only this share of the main row's...
 FAINTER = 0.3  # ...strength of ink
 SMALLER = 0.55  # ...or height, and is also less than clear.
@@ -44,6 +45,12 @@ class Writing:
         return [mark for mark in self.marks if mark.name.isdigit() and mark.worth > CLEAR]
 
 
+def find_drawing(grey: Array) -> Writing:
+    """For the page's pad, whose writing is known to be dark, upright and large. That saves time."""
+    zooms = [zoom for zoom in zooms_for(*grey.shape) if zoom * len(grey) <= DRAWING_HEIGHT]
+    return _as_it_lies(grey, 0, zooms, may_be_light=False)
+
+
 def find_writing(grey: Array) -> Writing:
     """`grey` is uint8 [height, width]."""
     zooms = zooms_for(*grey.shape)
@@ -69,9 +76,9 @@ def find_writing(grey: Array) -> Writing:
     return found
 
 
-def _as_it_lies(grey: Array, turns: int, zooms: list[float]) -> Writing:
+def _as_it_lies(grey: Array, turns: int, zooms: list[float], may_be_light: bool = True) -> Writing:
     offered: list[Row] = []
-    for level in levels_of(np.rot90(grey, turns), zooms):
+    for level in levels_of(np.rot90(grey, turns), zooms, may_be_light):
         offered += (rows := rows_of(find_marks(level), level))
         if _leaves_nothing_to_find(rows, level):
             break

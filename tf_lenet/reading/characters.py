@@ -1,5 +1,6 @@
 """A picture as the characters that a model is to name, with the finder's opinion of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +39,9 @@ class Character:
     is_given: bool = False  # Whether the picture's size says that it is a digit.
 
 
-def characters_in(picture: Picture, data: DataInfo) -> tuple[list[Character], int]:
+def characters_in(
+    picture: Picture, data: DataInfo, find: Callable[[Array], Writing] = find_writing
+) -> tuple[list[Character], int]:
     """In reading order, with the quarter turns, anticlockwise, that it took to read them."""
     height, width, _ = picture.pixels.shape
     if data.preparation != "digits":
@@ -48,7 +51,7 @@ def characters_in(picture: Picture, data: DataInfo) -> tuple[list[Character], in
 
     preparing.check_not_tiny((height, width))
     grey = to_grey(picture.pixels)
-    writing = None if preparing.is_thumbnail(grey.shape) else find_writing(grey)
+    writing = None if preparing.is_thumbnail(grey.shape) else find(grey)
     if not writing or not writing.rows:  # The finder needs some paper round a mark.
         return [_lone_character(grey, picture, data)], 0
     characters: list[Character] = []
