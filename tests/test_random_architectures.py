@@ -1,12 +1,13 @@
 """Seeded random networks: the description, the v1 graph, the tuned step and the twin all agree."""
 
 import random
+import sys
 
 import msgspec
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from helpers import relative_gap, started
+from helpers import relative_gap, run_process, started
 
 import tf_lenet
 from tf_lenet.checkpoints.writer import CheckpointWriter
@@ -14,6 +15,7 @@ from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.data import DataInfo, numbered
 from tf_lenet.descriptions.recipe import Recipe
+from tf_lenet.descriptions.recipe_changes import change_recipe
 from tf_lenet.descriptions.recipe_files import load_recipe
 from tf_lenet.disk.writing import write_files
 from tf_lenet.errors import LenetError
@@ -125,11 +127,11 @@ def test_the_fast_blocks_compute_the_plain_graphs_function_and_gradients(seed):
             for i in range(2)
             for kind in ("conv", pool)
         ] + [{"name": "flatten", "type": "flatten"}, {"name": "out", "type": "dense"}]
-        table = {"name": "blocks", "steps": 1, "batch_size": 6, "layers": layers}
+        table = {"name": "blocks", "steps": 1, "batch_size": 16, "layers": layers}
         recipe = msgspec.convert(table | {"start": {"bias": 0.1}}, Recipe)
         shape = (pick.randint(24, 32), pick.randint(24, 32), pick.choice([1, 3]))
         architecture = Architecture.build(recipe.layers, shape, 3)
-        if len(leading_blocks(architecture.shaped_layers)) == 2:
+        if len(leading_blocks(architecture.shaped_layers, images=8)) == 2:
             break
 
     data = noise_data(architecture)
@@ -140,7 +142,7 @@ def test_the_fast_blocks_compute_the_plain_graphs_function_and_gradients(seed):
     graph = tf_lenet.v1.build_graph(recipe, shape, 3)
     rows = plan["rows"][0]
     feed = {
-        graph.x: data.train_images[rows].reshape(6, -1) / 255,
+        graph.x: data.train_images[rows].reshape(16, -1) / 255,
         graph.y: np.eye(3)[data.train_labels[rows]],
     }
     with tf.Session(graph=graph) as session:
@@ -153,5 +155,40 @@ def test_the_fast_blocks_compute_the_plain_graphs_function_and_gradients(seed):
         assert relative_gap(step.gradients[name], gradient) < 2e-5, name
 
 
-def test_the_blog_runs_both_of_its_blocks_the_fast_way():
-    assert len(leading_blocks(load_recipe("blog").architecture((28, 28, 1), 10).shaped_layers)) == 2
+@pytest.mark.parametrize(
+    ("filters", "images", "blocks"),
+    [((6, 16), 30, 2), ((6, 16), 2, 0), ((32, 64), 30, 2), ((64, 128), 8, 0), ((256, 512), 64, 0)],
+)
+def test_the_fast_way_is_for_narrow_networks_and_enough_images(filters, images, blocks):
+    changes = {f"layers.conv{n}.filters": count for n, count in enumerate(filters, 1)}
+    network = change_recipe(load_recipe("blog"), changes).architecture((28, 28, 1), 10)
+    assert len(leading_blocks(network.shaped_layers, images)) == blocks
+
+
+@pytest.mark.parametrize("engine", ["v1", "keras"])
+def test_a_batch_of_one_gives_the_gradient_of_that_image(engine):
+    changes = {"layers.dropout.keep_prob": 1}
+    one, planner = started(engine, towers=1, batch_size=1, **changes)
+    two, _ = started(engine, towers=1, batch_size=2, **changes)
+    plan = planner.plan(0, 1)
+    alone = one.run_steps(plan, gradients=True)
+    twice = two.run_steps(plan | {"rows": plan["rows"].repeat(2, axis=1)}, gradients=True)
+    assert alone.logits.shape == (1, 1, 10)
+    for name, gradient in alone.gradients.items():  # The blog's loss is a sum.
+        assert relative_gap(2 * gradient, twice.gradients[name]) < 1e-5
+
+
+def test_oneDNN_never_falls_back_to_its_slow_convolution_for_one_image():
+    script = """
+import numpy, tf_lenet
+tf_lenet.configure()
+data = numpy.eye(40, 144), [0, 1] * 20
+model = tf_lenet.train(steps=1, batch_size=1, dataset=data, checkpoint_dir=None)
+model.activations(numpy.eye(12))
+"""
+    settings = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ONEDNN_VERBOSE": 1, "CUDA_VISIBLE_DEVICES": -1}
+    done = run_process([sys.executable, "-c", script], **settings)
+    assert done.returncode == 0, done.stderr
+    if ",convolution," not in done.stdout:
+        pytest.skip("oneDNN is not used on this CPU.")
+    assert ",convolution,ref" not in done.stdout

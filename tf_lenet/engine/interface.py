@@ -22,12 +22,19 @@ from tf_lenet.runtime import cores
 
 # Activations in one chunk of images: on a CPU, few enough to stay in the cache.
 CHUNK_ACTIVATIONS = {"cpu": 750_000, "gpu": 50_000_000}
+# Each chunk reads all the weights, so a wide network's still has this many images, if they fit.
+MIN_CHUNK, MAX_CHUNK_ACTIVATIONS = 16, 20_000_000
 
 
 class Steps(NamedTuple):
     losses: Array  # [steps], each before its update.
     logits: Array  # [steps, batch, classes], with dropout on.
     gradients: Arrays  # Of the last step, if asked for.
+
+
+def never_alone(images: Array) -> Array:
+    """On a CPU without AVX-512, oneDNN convolves one image up to 300 times slower than two."""
+    return np.concatenate([images, images]) if len(images) == 1 else images
 
 
 class Engine(ABC):
@@ -51,9 +58,20 @@ class Engine(ABC):
     def run_steps(self, plan: Arrays, gradients: bool = False) -> Steps:
         """Runs the training steps of a plan from `Planner`."""
 
-    @abstractmethod
     def activations(self, images: Array) -> Arrays:
         """Each layer's output, by the layer's name, with dropout off."""
+        outputs = self._activations(never_alone(as_floats(images)))
+        return {name: output[: len(images)] for name, output in outputs.items()}
+
+    @abstractmethod
+    def _activations(self, images: Array) -> Arrays:
+        """The same, for float images."""
+
+    @property
+    def chunk_size(self) -> int:
+        values = self.architecture.activations
+        least = min(MIN_CHUNK, MAX_CHUNK_ACTIVATIONS // values)
+        return max(CHUNK_ACTIVATIONS[self.device] // values, least, 1)
 
     @contextlib.contextmanager
     def on_device(self) -> Iterator[None]:
@@ -85,12 +103,13 @@ class Engine(ABC):
         """Scores any number of images in chunks, so that working memory does not grow."""
         with self.on_device():
             score = self._scorer()
-        size = max(1, CHUNK_ACTIVATIONS[self.device] // self.architecture.activations)
+        size = self.chunk_size
         logits = np.empty((len(images), self.architecture.classes), np.float32)
 
         def score_chunk(start: int) -> None:
+            chunk = as_floats(images[start : start + size])
             with self.on_device():
-                logits[start : start + size] = score(as_floats(images[start : start + size]))
+                logits[start : start + size] = score(never_alone(chunk))[: len(chunk)]
 
         if 0 < len(images) <= size:
             score_chunk(0)

@@ -59,7 +59,11 @@ def run_towers(
     def tower(share: Tensors) -> BatchResult:
         pixels = tf.cast(tf.gather(images, share["rows"]), tf.float32) * PIXEL_STEP
         statistics: Tensors = {}
-        logits = forward(distort(pixels, share), share, statistics)
+        pixels = distort(pixels, share)
+        if pixels.shape[0] > 1:
+            logits = forward(pixels, share, statistics)
+        else:  # For the reason that interface.never_alone gives.
+            logits = forward(tf.concat([pixels, pixels], 0), share, statistics)[:1]
         one_hot = tf.one_hot(tf.gather(labels, share["rows"]), logits.shape[1])
         loss = summed_loss(recipe.loss, logits, one_hot)
         if recipe.loss.reduction == "mean":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import keras
 import tensorflow as tf
 
-from tf_lenet.arrays import Array, Arrays, as_floats
+from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
@@ -47,8 +47,8 @@ class KerasEngine(Engine):
             if "step" in state:
                 self._updates.set_step(state["step"])
 
-    def activations(self, images: Array) -> Arrays:
-        x, outputs = as_floats(images), {}
+    def _activations(self, images: Array) -> Arrays:
+        x, outputs = images, {}
         with self.on_device():
             for layer in self._layers:
                 x = layer(x)

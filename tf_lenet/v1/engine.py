@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from tf_lenet.arrays import Array, Arrays, as_floats
+from tf_lenet.arrays import Array, Arrays
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.recipe import Recipe
@@ -18,9 +18,9 @@ from tf_lenet.engine.stretch import run_stretch
 from tf_lenet.engine.towers import BatchResult, Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.update_rules import fresh_slots
-from tf_lenet.v1.cpu.fast_blocks import apply_leading_layers
+from tf_lenet.v1.cpu.fast_blocks import SCORING_DISCOUNT, apply_leading_layers
 from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
-from tf_lenet.v1.session import new_session, quick_run
+from tf_lenet.v1.session import new_session, quick_run, run_options
 from tf_lenet.v1.updates import apply_updates
 
 
@@ -44,8 +44,10 @@ class V1Engine(Engine):
     def set_state(self, state: Arrays) -> None:
         self._load(self._state, state)
 
-    def activations(self, images: Array) -> Arrays:
-        return dict(self._run(self._layer_outputs, {self._images: as_floats(images)}))
+    def _activations(self, images: Array) -> Arrays:
+        with self.on_device():
+            options = run_options(own_thread=self.device == "cpu")
+            return dict(self._session.run(self._layer_outputs, {self._images: images}, options))
 
     def start_training(self, recipe: Recipe, images: Array, labels: Array, towers: int) -> None:
         data = self._hold({"images": images, "labels": labels})
@@ -93,7 +95,8 @@ class V1Engine(Engine):
         """The logits: for a training step if given its plan, else for scoring."""
         shaped_layers = self.architecture.shaped_layers
         if self.device == "cpu":
-            x, shaped_layers = apply_leading_layers(shaped_layers, x, self._weights)
+            images = x.shape[0] or self.chunk_size // SCORING_DISCOUNT
+            x, shaped_layers = apply_leading_layers(shaped_layers, x, self._weights, images)
         for shaped in shaped_layers:
             layer = shaped.layer
             if isinstance(layer, layers.Dropout) and plan is not None and layer.keep_prob < 1:

@@ -23,17 +23,19 @@ def new_session(graph: tf.Graph, device: Device) -> tf.Session:
     return tf.Session(graph=graph, config=config)
 
 
+def run_options(own_thread: bool) -> tf.RunOptions:
+    """On the caller's own thread, the ops keep to one cache, and wait for no training's towers."""
+    return tf.RunOptions(inter_op_thread_pool=-1 if own_thread else 0)
+
+
 def quick_run(
     session: tf.Session, fetch: tf.Tensor, feed: tf.Tensor, own_thread: bool
 ) -> Callable[[Array], Array]:
-    """`session.run` without its Python work, which would take a tenth of the time of scoring.
-
-    With `own_thread` the ops run on the caller's thread, so that their values stay in one cache.
-    """
+    """`session.run` without its Python work, which would take a tenth of the time of scoring."""
     options = config_pb2.CallableOptions(
         feed=[feed.name],
         fetch=[fetch.name],
-        run_options=tf.RunOptions(inter_op_thread_pool=-1 if own_thread else 0),
+        run_options=run_options(own_thread),
     )
     # The public make_callable falls back to session.run as soon as there is a feed.
     run = session._make_callable_from_options(options)

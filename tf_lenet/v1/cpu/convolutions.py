@@ -16,7 +16,12 @@ from tf_lenet.arrays import Array
 from tf_lenet.descriptions.architecture import ShapedLayer
 from tf_lenet.descriptions.layers import Conv, pair
 
-MAX_PATCH = 128  # Values. Copying larger patches costs more than the plain convolution.
+# Where these ways gain was measured; benchmarks/widths.py checks it.
+MIN_IMAGES = 6  # Fewer would not fill a vector register.
+MAX_PATCH = 64  # Values. Copying larger patches costs more than the plain convolution.
+MAX_SIDE = 32  # Larger images' patches outgrow the cache.
+FILLING_FILTERS = 16  # With so many, the plain convolution fills its registers too.
+MIN_TAPS, MAX_LINKS = 20, 64 * 128
 
 
 class Axis(NamedTuple):
@@ -73,10 +78,15 @@ class Geometry(NamedTuple):
         return cls(rows, columns, shaped.input_shape[2], conv.filters)
 
 
-def patches_gain(geometry: Geometry) -> bool:
-    """Whether the patches are small enough for `by_patches` to beat the plain convolution."""
-    rows, columns, channels, _ = geometry
-    return (rows.taps + 1) * (columns.taps + 1) * channels <= MAX_PATCH
+def patches_gain(geometry: Geometry, images: int) -> bool:
+    """Whether `by_patches` keeps up with the plain convolution, in training on so many images."""
+    rows, columns, channels, filters = geometry
+    return (
+        images >= MIN_IMAGES
+        and max(rows.inputs, columns.inputs) <= MAX_SIDE
+        and (rows.taps + 1) * (columns.taps + 1) * channels <= MAX_PATCH
+        and (channels == 1 or filters < FILLING_FILTERS)
+    )
 
 
 def by_patches(geometry: Geometry, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
@@ -149,21 +159,15 @@ def _patch_tables(geometry: Geometry) -> tuple[Array, Array]:
     return sources, (tap_at.reshape(-1, 1) == np.arange(taps.size + 1)).astype(np.float32)
 
 
-def spectrum_gains(geometry: Geometry) -> bool:
-    """Whether `by_spectrum` needs fewer multiplications than the plain convolution."""
+def spectrum_gains(geometry: Geometry, images: int) -> bool:
+    """Whether `by_spectrum` beats the plain convolution, in training on so many images.
+
+    It saves more the larger the kernel. But the kernel's own transform is many times its size, and
+    costs the same for any number of images.
+    """
     rows, columns, channels, filters = geometry
-    half = rows.period // 2 + 1
-
-    def transform(height: int, width: int) -> int:
-        """The multiplications for one map's transform, down and then across."""
-        return 2 * half * width * (height + 2 * columns.period)
-
-    return (
-        transform(rows.inputs, columns.inputs) * channels
-        + 4 * half * columns.period * channels * filters
-        + transform(rows.outputs, columns.outputs) * filters
-        < rows.outputs * columns.outputs * rows.taps * columns.taps * channels * filters
-    )
+    is_worth_it = rows.taps * columns.taps >= MIN_TAPS and images >= channels / 2
+    return is_worth_it and channels * filters <= MAX_LINKS
 
 
 def by_spectrum(geometry: Geometry, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

@@ -18,6 +18,10 @@ from tf_lenet.maths.lecun import full_kernel
 from tf_lenet.v1.cpu import convolutions
 from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 
+# The plain convolution is at its worst in its gradients. So scoring gains only as much as training
+# does on a fifth of the images.
+SCORING_DISCOUNT = 5
+
 
 class Block(NamedTuple):
     """A convolution of stride 1, and the 2x2 pooling after it."""
@@ -28,7 +32,7 @@ class Block(NamedTuple):
 
 
 def apply_leading_layers(
-    shaped_layers: tuple[ShapedLayer, ...], x: tf.Tensor, weights: dict[str, tf.Tensor]
+    shaped_layers: tuple[ShapedLayer, ...], x: tf.Tensor, weights: dict[str, tf.Tensor], images: int
 ) -> tuple[tf.Tensor, tuple[ShapedLayer, ...]]:
     """Runs as many of the network's first layers as are faster this way.
 
@@ -36,6 +40,7 @@ def apply_leading_layers(
         shaped_layers: The network's layers.
         x: [images, height, width, channels].
         weights: The network's weights, by name.
+        images: How many to reckon with, in choosing the faster way.
 
     Returns:
         The output of the layers that were run, with the images first again, and the layers that
@@ -43,7 +48,7 @@ def apply_leading_layers(
     """
     while shaped_layers and isinstance(shaped_layers[0].layer, layers.Pad | layers.Rescale):
         x, shaped_layers = apply_layer(shaped_layers[0], x, weights), shaped_layers[1:]
-    blocks = leading_blocks(shaped_layers)
+    blocks = leading_blocks(shaped_layers, images)
     if not blocks:
         return x, shaped_layers
     # Put the images last: [height * width * channels, images].
@@ -56,7 +61,7 @@ def apply_leading_layers(
     return x, shaped_layers[2 * len(blocks) :]
 
 
-def leading_blocks(shaped_layers: tuple[ShapedLayer, ...]) -> list[Block]:
+def leading_blocks(shaped_layers: tuple[ShapedLayer, ...], images: int) -> list[Block]:
     """The blocks that open the network, up to the first that does not fit or would be no faster."""
     blocks: list[Block] = []
     for shaped_conv, shaped_pool in zip(shaped_layers[::2], shaped_layers[1::2], strict=False):
@@ -70,11 +75,16 @@ def leading_blocks(shaped_layers: tuple[ShapedLayer, ...]) -> list[Block]:
             and not layers.overhang(conv.kernel, shaped_conv.input_shape)
             and layers.pair(pool.size) == pool.step == (2, 2)
             and shaped_conv.output_shape[0] % 2 == shaped_conv.output_shape[1] % 2 == 0
-            and gains(convolutions.Geometry.of(conv, shaped_conv))
+            and gains(convolutions.Geometry.of(conv, shaped_conv), images)
         ):
             break
         blocks.append(Block(conv, shaped_conv, shaped_pool))
-    return blocks
+    # A wide first block gains nothing by itself, but puts the images last for the next.
+    return (
+        []
+        if len(blocks) == 1 and blocks[0].conv.filters >= convolutions.FILLING_FILTERS
+        else blocks
+    )
 
 
 def _apply_block(
