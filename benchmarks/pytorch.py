@@ -1,19 +1,22 @@
-"""The blog's network in tuned PyTorch: channels last, pooling before ReLU, fused Adam, and the
+"""Our networks in tuned PyTorch: channels last, pooling before ReLU, fused Adam, and the
 data in memory as floats. It needs only torch and numpy."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.job import Job, serve, timed
+from benchmarks.job import Job, chunk_per_core, serve, timed
 
 SCORING_CHUNK = 125
-GPU_SCORING_CHUNK = 5000
 DEVICES = {"cpu": "cpu", "gpu": "cuda"}
+
+
+class FlattenInPlace(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.permute(0, 2, 3, 1).flatten(1)  # In memory order, so nothing is copied.
 
 
 class LeNet(nn.Module):
@@ -36,8 +39,23 @@ class LeNet(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = functional.max_pool2d(self.conv1(x), 2).relu_()
         x = functional.max_pool2d(self.conv2(x), 2).relu_()
-        x = x.permute(0, 2, 3, 1).flatten(1)  # In memory order, so nothing is copied.
+        x = x.permute(0, 2, 3, 1).flatten(1)
         return self.fc3(self.dropout(self.fc2(self.fc1(x).relu_()).relu_()))
+
+
+def improved() -> nn.Module:
+    """Its batch norm is over the whole batch, which is PyTorch's quickest."""
+    layers: list[nn.Module] = []
+    for inputs, outputs, pools in (1, 16, 0), (16, 32, 1), (32, 32, 0), (32, 64, 1), (64, 64, 0):
+        layers += [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), *[nn.MaxPool2d(2)] * pools]
+        layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+    layers += [FlattenInPlace(), nn.Linear(7 * 7 * 64, 128, bias=False), nn.BatchNorm1d(128)]
+    layers += [nn.ReLU(inplace=True), nn.Linear(128, 10)]
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+
+def network(job: Job) -> nn.Module:
+    return improved() if job.recipe == "improved" else LeNet(job.width, job.recipe)
 
 
 class Muon(torch.optim.Optimizer):
@@ -72,8 +90,8 @@ def distort(x: torch.Tensor) -> torch.Tensor:
     )
 
 
-def optimizers(job: Job, model: LeNet) -> tuple[list, list]:
-    if job.recipe == "blog":
+def optimizers(job: Job, model: nn.Module) -> tuple[list, list]:
+    if job.recipe in ("blog", "improved"):
         return [torch.optim.Adam(model.parameters(), 1e-3, fused=True)], []
     if job.recipe == "one_cycle":
         made = [torch.optim.Adam(model.parameters(), 1e-2, fused=True)]
@@ -99,7 +117,7 @@ def train(job: Job) -> dict[str, float]:
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
     device = DEVICES[job.device]
-    data, model = np.load(job.data), LeNet(job.width, job.recipe).to(device)
+    data, model = np.load(job.data), network(job).to(device)
     images = torch.from_numpy(data["train_images"][5000:]).to(device) / 255
     labels = torch.from_numpy(data["train_labels"][5000:]).to(device)
     examples = job.steps * job.batch_size
@@ -116,33 +134,29 @@ def train(job: Job) -> dict[str, float]:
             functional.cross_entropy(logits, labels[rows], **loss).backward()
             for stepper in steppers + schedules:
                 stepper.step()
-        model.fc3.bias.cpu()  # A GPU works behind Python's back; this waits until it has finished.
+        next(model.parameters()).cpu()  # A GPU works behind Python's back. This waits for it.
 
     seconds = timed(run)
     with torch.inference_mode():
         chunks = as_input(data["test_images"], device).split(SCORING_CHUNK)
         answers = torch.cat(list(map(model.eval(), chunks))).argmax(1).cpu().numpy()
+    if job.save_as:
+        torch.save([model.state_dict(), steppers[0].state_dict()], job.save_as)
     return {"seconds": seconds, "accuracy": float(np.mean(answers == data["test_labels"]))}
 
 
 def scorer(job: Job) -> Callable:
-    """A frozen graph, and a chunk per core: quicker than sharing each chunk between the cores."""
+    """A frozen graph, which has batch norm folded in."""
     torch.set_num_threads(1)
-    device, size = DEVICES[job.device], SCORING_CHUNK if job.device == "cpu" else GPU_SCORING_CHUNK
-    example = as_input(np.zeros((size, 28, 28, 1), np.uint8), device)
-    model = torch.jit.freeze(torch.jit.trace(LeNet(job.width, "blog").to(device).eval(), example))
+    device = DEVICES[job.device]
+    example = as_input(np.zeros((SCORING_CHUNK, 28, 28, 1), np.uint8), device)
+    model = torch.jit.freeze(torch.jit.trace(network(job).to(device).eval(), example))
 
     @torch.inference_mode()
-    def score_chunk(chunk: np.ndarray) -> torch.Tensor:
-        return model(as_input(chunk, device)).cpu()
+    def score(images: np.ndarray) -> np.ndarray:
+        return model(as_input(images, device)).cpu().numpy()
 
-    def score(images: np.ndarray) -> torch.Tensor:
-        with ThreadPoolExecutor(job.threads) as pool:
-            return torch.cat(
-                list(pool.map(score_chunk, np.split(images, max(len(images) // size, 1))))
-            )
-
-    return score
+    return chunk_per_core(score, job)
 
 
 if __name__ == "__main__":
