@@ -17,6 +17,7 @@ from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.descriptions.layers import show_shape
 from tf_lenet.errors import LenetError
 from tf_lenet.pictures.files import Picture, picture_of
+from tf_lenet.pictures.measures import to_image
 
 PictureSource = str | os.PathLike[str] | Image.Image | ArrayLike
 
@@ -92,8 +93,7 @@ def checked_picture(source: PictureSource) -> Path | Picture:
             f" these have the shape {pixels.shape}."
         )
     white, _ = white_of([pixels], "The picture")
-    levels = np.atleast_3d(stretched(pixels, white))
-    return picture_of(Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels))
+    return picture_of(to_image(np.atleast_3d(stretched(pixels, white))))
 
 
 def checked_weights(weights: Mapping[str, ArrayLike], architecture: Architecture) -> Arrays:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tf_lenet.datasets import folders, idx, npz, tables
-from tf_lenet.datasets.catalogue import canonical_name
+from tf_lenet.datasets.catalogue import OWN_DATA, canonical_name
 from tf_lenet.datasets.examples import Examples
 from tf_lenet.descriptions.data import NO_DATA
 from tf_lenet.errors import LenetError
@@ -58,6 +58,11 @@ def locate(dataset: DataSource | None, data_dir: Folder | None) -> Location:
 def is_own_name(name: str) -> bool:
     """Whether it is what a run calls pictures, a table or arrays: a name that leads nowhere."""
     return name == npz.IN_PYTHON or name.startswith(("folder:", "csv:", "npz:"))
+
+
+def is_users_own(name: str) -> bool:
+    """The same, or the name of their IDX files: any data that cannot be had by its name."""
+    return is_own_name(name) or name.startswith(OWN_DATA)
 
 
 def read_own(source: Path | tuple[Any, ...] | list[Any]) -> Examples:

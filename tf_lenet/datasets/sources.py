@@ -7,11 +7,19 @@ from msgspec.structs import replace
 
 from tf_lenet.arrays import Array
 from tf_lenet.datasets import own, published, scoring
-from tf_lenet.datasets.catalogue import FINGERPRINTS, OWN_DATA, describe
+from tf_lenet.datasets.catalogue import FINGERPRINTS, describe
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.datasets.describing import Wishes
 from tf_lenet.datasets.examples import TEST, TRAIN, Examples, Part
-from tf_lenet.datasets.locating import DataSource, Folder, Location, is_own_name, locate, read_own
+from tf_lenet.datasets.locating import (
+    DataSource,
+    Folder,
+    Location,
+    is_own_name,
+    is_users_own,
+    locate,
+    read_own,
+)
 from tf_lenet.descriptions.data import NO_DATA, DataInfo, numbered
 from tf_lenet.errors import LenetError, OtherDataError
 from tf_lenet.options import option
@@ -126,7 +134,7 @@ def stored_folder(info: DataInfo, given: Folder | None) -> Folder | None:
         return given
     if Path(info.folder).exists():
         return info.folder
-    if info.name.startswith(OWN_DATA) or is_own_name(info.name):
+    if is_users_own(info.name):
         raise LenetError(
             f"The run's data was in {info.folder}. Give its place as {option('data_dir')}."
         )

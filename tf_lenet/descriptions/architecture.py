@@ -115,6 +115,11 @@ class Architecture:
         return sum(shaped.multiply_adds for shaped in self.shaped_layers)
 
     @property
+    def work(self) -> int:
+        """A rough cost of one example going forward. Writing a value counts as a multiply-add."""
+        return self.multiply_adds + self.activations
+
+    @property
     def activations(self) -> int:
         """The values that one example produces, over all layers."""
         return sum(math.prod(shaped.output_shape) for shaped in self.shaped_layers)

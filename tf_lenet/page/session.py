@@ -3,7 +3,6 @@
 import functools
 import logging
 import secrets
-import shlex
 import threading
 from pathlib import Path
 from typing import get_args
@@ -11,6 +10,7 @@ from typing import get_args
 from tf_lenet.descriptions.layers import ActivationName
 from tf_lenet.errors import LenetError
 from tf_lenet.model import Model
+from tf_lenet.options import command, spelled_for_shell
 from tf_lenet.page.viewer import Json, Viewer
 from tf_lenet.training import choices
 from tf_lenet.training.live import LiveRun, LiveRuns
@@ -98,8 +98,11 @@ class Session:
 
     def _next_command(self, run: LiveRun) -> str:
         """What to do with a run that has been saved."""
-        verb = "evaluate --checkpoint" if run.record.finished else "train --resume --checkpoint_dir"
-        return f"{self._program} {verb}={shlex.quote(str(run.saved_in))}"
+        folder = str(run.saved_in)
+        with spelled_for_shell():
+            if run.record.finished:
+                return f"{self._program} {command('evaluate', checkpoint=folder)}"
+            return f"{self._program} {command('train', resume=True, checkpoint_dir=folder)}"
 
     def _training_data(self) -> choices.TrainingData:
         with self._loading:

@@ -4,13 +4,11 @@ import functools
 import io
 from typing import NamedTuple
 
-from PIL import Image
-
 from tf_lenet.descriptions.data import DataInfo
 from tf_lenet.errors import LenetError
 from tf_lenet.pictures import preparing
 from tf_lenet.pictures.files import Picture, decode_picture
-from tf_lenet.pictures.measures import to_grey
+from tf_lenet.pictures.measures import to_grey, to_image
 from tf_lenet.pictures.plain import plain_ink
 from tf_lenet.pictures.writing import find_drawing, find_writing
 from tf_lenet.reading.characters import Character, characters_in
@@ -38,8 +36,7 @@ def characters_of(file: bytes, data: DataInfo, is_drawing: bool) -> Found:
             None,
         )
     except LenetError:
-        ink = plain_ink(to_grey(picture.pixels)[None])[0]
-        if not (is_drawing and ink.any()):
+        if not is_drawing or not (ink := plain_ink(to_grey(picture.pixels)[None])[0]).any():
             raise
     # The first strokes of a digit are no writing yet, but the layers should follow them too.
     height, width = ink.shape
@@ -49,8 +46,7 @@ def characters_of(file: bytes, data: DataInfo, is_drawing: bool) -> Found:
 
 def preview(file: bytes) -> bytes:
     """A JPEG of the picture as it is read. A browser cannot show HEIC or TIFF by itself."""
-    pixels = _decoded(file).pixels
-    image = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
+    image = to_image(_decoded(file).pixels)
     image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
     image.save(jpeg := io.BytesIO(), "JPEG", quality=90)
     return jpeg.getvalue()

@@ -11,6 +11,7 @@ import numpy as np
 
 from tf_lenet.arrays import Array, Arrays, as_floats
 from tf_lenet.datasets.dataset import Dataset
+from tf_lenet.engine_choice import make_engine
 from tf_lenet.errors import LenetError
 from tf_lenet.inspection import units
 from tf_lenet.inspection.summary import settings_text, summarise
@@ -35,7 +36,7 @@ class Viewer:
     ) -> None:
         self.architecture, self.data, self.origins = model.architecture, model.data, model.origins
         self._weights, self._test_data = weights, functools.cache(test_data)
-        self._loading = threading.Lock()
+        self._device, self._loading = model.device, threading.Lock()
         # The twin has a lock of its own, so that a drawing never waits for it.
         self._models = {
             engine: (
@@ -207,10 +208,8 @@ class Viewer:
         weights = self._weights()
         if not self._mistakes or self._mistakes[0] is not weights:
             # This may take seconds, so it has an engine of its own.
-            model = Model(
-                self.architecture, weights, self.data, None, "v1", self._models["v1"][1].device
-            )
-            probabilities = model.engine.probabilities(data.test_images)
+            engine = make_engine("v1", self.architecture, weights, self._device)
+            probabilities = engine.probabilities(data.test_images)
             rows = worst_mistakes(probabilities, data.test_labels)
             self._mistakes = weights, rows, probabilities.argmax(axis=1)
         return self._mistakes[1:]

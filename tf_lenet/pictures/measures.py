@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from tf_lenet.arrays import Array
 from tf_lenet.errors import LenetError
@@ -42,6 +43,11 @@ def stroke_widths(inks: Array) -> Array:
     down, across = inks[:, 1:, :-1] - corner, inks[:, :-1, 1:] - corner
     outlines = np.sqrt(down * down + across * across).sum(axis=(1, 2))
     return 2 * inks.sum(axis=(1, 2)) / np.maximum(outlines, 1)
+
+
+def to_image(pixels: Array) -> Image.Image:
+    """From uint8 [height, width, channels]. Pillow takes grey only without that last axis."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def to_grey(pixels: Array) -> Array:

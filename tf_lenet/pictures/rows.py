@@ -32,6 +32,10 @@ class Row:
         return [mark for mark in self.marks if mark.name not in SIGNS]
 
     @functools.cached_property
+    def signs(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.name in SIGNS]
+
+    @functools.cached_property
     def boxes(self) -> Array:
         return np.array([mark.box for mark in self.characters])
 
@@ -141,8 +145,9 @@ def _support(rows: list[Row]) -> dict[Row, float]:
 
 def _is_sign_of(row: Row, other: Row) -> bool:
     """At a large level, a comma passes for a 9, and a point for a 0."""
-    signs = np.array([mark.box for mark in other.marks if mark.name in SIGNS]).reshape(-1, 4)
-    same = _shares(row.boxes, signs) > 0.5
+    if len(other.signs) < len(row.characters):  # Each needs a sign of its own.
+        return False
+    same = _shares(row.boxes, np.array([sign.box for sign in other.signs])) > 0.5
     return bool(same.any(axis=1).all() and same.sum(axis=0).max() == 1)
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 
 from tf_lenet.arrays import Array
 from tf_lenet.descriptions.layers import Shape
-from tf_lenet.pictures.measures import border, to_grey
+from tf_lenet.pictures.measures import border, to_grey, to_image
 
 PURE = 4  # Grey levels from black or white within which a pixel counts as pure.
 
@@ -34,8 +34,7 @@ def fit_whole(pictures: Array, shape: Shape, background: float | None) -> Array:
 
 
 def _resized(pixels: Array, size: tuple[int, int]) -> Array:
-    image = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[:, :, 0])
-    return np.atleast_3d(np.asarray(image.resize(size, Image.Resampling.LANCZOS)))
+    return np.atleast_3d(np.asarray(to_image(pixels).resize(size, Image.Resampling.LANCZOS)))
 
 
 def _backdrops(greys: Array) -> Array:

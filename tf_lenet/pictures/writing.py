@@ -12,7 +12,7 @@ from tf_lenet.pictures.finder import TURNED
 from tf_lenet.pictures.levels import STEP, Level, levels_of, zooms_for
 from tf_lenet.pictures.marks import Mark, find_marks
 from tf_lenet.pictures.measures import Mask
-from tf_lenet.pictures.rows import BEST_HEIGHT, HEIGHTS, SIGNS, Row, best_rows, overlap, rows_of
+from tf_lenet.pictures.rows import BEST_HEIGHT, HEIGHTS, Row, best_rows, overlap, rows_of
 
 MAX_MARKS = 1000
 DRAWING_HEIGHT = 80  # Pixels. At this size, the finder reads a digit a sixth as tall as the pad.
@@ -152,8 +152,8 @@ def _is_settled(row: Row, main: Row, offered: list[Row]) -> bool:
     rival = max(rivals, key=lambda other: other.worth, default=row)
     count = len(row.characters)
     # A minus or a point that is lost changes the number as much as a digit does.
-    signs = sum(mark.name in SIGNS and mark.worth > CLEAR for mark in rival.marks)
-    counts_same = len(rival.characters) == count and signs <= len(row.marks) - count
+    clear_signs = sum(sign.worth > CLEAR for sign in rival.signs)
+    counts_same = len(rival.characters) == count and clear_signs <= len(row.signs)
     agrees = counts_same or rival.worth < row.worth / 2
     return agrees and (count > 1 or _is_as_large(row, main))
 

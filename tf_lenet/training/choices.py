@@ -1,14 +1,12 @@
 """The few settings of a run that the page offers, and the `train` command that says the same."""
 
-import shlex
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from tf_lenet.datasets.catalogue import OWN_DATA
 from tf_lenet.datasets.dataset import Dataset
 from tf_lenet.datasets.describing import Wishes
-from tf_lenet.datasets.locating import is_own_name
+from tf_lenet.datasets.locating import is_users_own
 from tf_lenet.datasets.sources import load_dataset
 from tf_lenet.descriptions import layers
 from tf_lenet.descriptions.data import NO_DATA, DataInfo
@@ -18,6 +16,7 @@ from tf_lenet.descriptions.recipe_changes import change_recipe, flag_changes
 from tf_lenet.descriptions.recipe_files import built_in_names, load_recipe
 from tf_lenet.engine_choice import DEFAULT_ENGINE
 from tf_lenet.errors import LenetError
+from tf_lenet.options import command, option, spelled_for_shell
 from tf_lenet.training.runs import NewRun
 
 # Each is above what every built-in recipe needs on MNIST.
@@ -54,7 +53,7 @@ class TrainingData(NamedTuple):
 
 def flags_for_data(info: DataInfo, dataset: str | None, data_dir: str | None) -> dict[str, str]:
     """For the data that was asked for, or else for a model's own. With neither, for MNIST."""
-    is_own = is_own_name(info.name) or info.name.startswith(OWN_DATA)
+    is_own = is_users_own(info.name)
     if not (dataset or data_dir):
         dataset, data_dir = (info.folder, None) if is_own else (info.name, info.folder)
     if dataset == NO_DATA or not (dataset or data_dir):
@@ -102,16 +101,20 @@ def run_for(choices: Choices, data: TrainingData) -> ChosenRun:
     settings = _settings(written, usual, choices)
     recipe = change_recipe(written, flag_changes(settings))
     _check_size(recipe, data.dataset)
-    flags = {"recipe": written.name, **data.flags, "seed": checked_seed(choices.seed)}
-    words = [f"--{key}={shlex.quote(str(value))}" for key, value in flags.items()]
-    words += [f"--set={shlex.quote(setting)}" for setting in settings]
+    flags: dict[str, str | int] = {
+        "recipe": written.name,
+        **data.flags,
+        "seed": checked_seed(choices.seed),
+    }
+    with spelled_for_shell():
+        words = [command("train", **flags), *(option("set", setting) for setting in settings)]
     changed = [
         f"{key} {'/'.join(map(str, value)) if isinstance(value, tuple) else value}"
         for key in Choices.__struct_fields__
         if (value := getattr(choices, key)) != getattr(usual, key)
     ]
     run = NewRun(written, recipe, DEFAULT_ENGINE, choices.seed, towers=None)
-    return ChosenRun(run, ", ".join([written.name, *changed]), " ".join(["train", *words]))
+    return ChosenRun(run, ", ".join([written.name, *changed]), " ".join(words))
 
 
 def _settings(recipe: Recipe, usual: Choices, chosen: Choices) -> list[str]:
@@ -156,7 +159,7 @@ def _settings(recipe: Recipe, usual: Choices, chosen: Choices) -> list[str]:
 def _check_size(recipe: Recipe, data: Dataset) -> None:
     network = recipe.architecture(data.info.image_shape, data.info.classes)
     steps = recipe.total_steps(len(data.split_for(recipe).training))
-    step_work = recipe.batch_size * (network.multiply_adds + network.activations)
+    step_work = recipe.batch_size * network.work
     for amount, limit, what, remedy in (
         (network.parameters, MAX_PARAMETERS, "parameters", "filters"),
         (

@@ -13,7 +13,7 @@ from tf_lenet.datasets.locating import (
     Folder,
     Location,
     files_of_data,
-    is_own_name,
+    is_users_own,
     locate,
 )
 from tf_lenet.descriptions.data import DataInfo
@@ -72,9 +72,7 @@ def _place(recipe: Recipe, dataset: DataSource | None, data_dir: Folder | None) 
         return locate(dataset, data_dir)
     # A folder shows by itself whether it is one of these; any other name only the recipe can give.
     own = recipe.dataset
-    recognisable = (
-        own in catalogue.FINGERPRINTS or own.startswith(catalogue.OWN_DATA) or is_own_name(own)
-    )
+    recognisable = own in catalogue.FINGERPRINTS or is_users_own(own)
     return locate(None if data_dir and recognisable else own, data_dir)
 
 

@@ -134,9 +134,8 @@ class LiveRuns:
                 raise LenetError(f"The page holds {MAX_RUNS} runs at most. Remove one first.")
             run = LiveRun(next(self._numbers), min(seats), chosen, data, self.device)
             self._runs[run.number] = run
-        self._trainer.submit(
-            contextvars.copy_context().run, run.train
-        )  # For how options are spelled.
+        # The context says how options are spelled in its messages.
+        self._trainer.submit(contextvars.copy_context().run, run.train)
         return run
 
     def remove(self, run: LiveRun) -> None:

@@ -34,7 +34,7 @@ class TrainingLoop:
         recipe, architecture = record.settings, record.architecture
         self.planner = Planner(recipe, architecture, dataset, record.seed, run.mix)
         self.rows, self.validation_rows = self.planner.rows, self.planner.validation_rows
-        step_cost = recipe.batch_size * (architecture.multiply_adds + architecture.activations)
+        step_cost = recipe.batch_size * architecture.work
         self._stretch = math.ceil(STRETCH_MULTIPLY_ADDS[device] / step_cost)
 
         weights = state or initial_weights(architecture, recipe.start, record.seed)
