@@ -1,6 +1,7 @@
 import gc
 import inspect
 import json
+import platform
 import re
 import sys
 import tracemalloc
@@ -162,6 +163,23 @@ def test_configure_and_a_training_leave_no_mark_on_their_caller(tiny):
     """
     done = run_process([sys.executable, "-c", script], MPLBACKEND="svg")
     assert done.stdout == "None 1 svg svg\n", done.stderr
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="The settings are glibc's.")
+def test_training_steps_reuse_their_memory():
+    script = """if True:
+        import resource, tf_lenet
+        tf_lenet.configure(threads=2)
+        from helpers import started
+        engine, planner = started("v1", "improved", towers=4)
+        for steps in 4, 4, 4:
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            engine.run_steps(planner.plan(0, steps))
+        print((resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) // steps)
+    """
+    done = run_process([sys.executable, "-c", script], ROOT / "tests", CUDA_VISIBLE_DEVICES=-1)
+    # New pages in a step. With glibc's own settings, there are over 4,000.
+    assert int(done.stdout) < 2000, done.stderr
 
 
 def test_a_message_names_what_its_reader_can_type(refusal, tiny):

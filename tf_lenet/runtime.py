@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 import loky
 
+from tf_lenet.allocator import use_memory_per_thread
 from tf_lenet.arguments import checked_arguments
 from tf_lenet.devices import Device
 from tf_lenet.devices.arithmetic import WINOGRAD
@@ -47,7 +48,8 @@ def configure(threads: int | None = None) -> None:
     """Sets the whole process up for speed. Call it before TensorFlow is imported.
 
     It gives each op one thread and runs `threads` ops at once (default: one per core), turns oneDNN
-    on and TF32 off, lets GPU memory grow, puts Keras on TensorFlow, and quiets TensorFlow's log.
+    on and TF32 off, gives each thread its own memory, lets GPU memory grow, puts Keras on
+    TensorFlow, and quiets TensorFlow's log.
     """
     if threads is not None and threads < 1:
         raise LenetError(f"threads must be 1 or more, not {threads}.")
@@ -55,6 +57,7 @@ def configure(threads: int | None = None) -> None:
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves it off on many CPUs that gain from it.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    use_memory_per_thread()
     os.environ[WINOGRAD] = "0"
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # The libraries print notices as they load, whatever the log level.
@@ -84,8 +87,11 @@ def _without_collecting() -> Iterator[None]:
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # This pair files them as old, which are seldom visited.
-            gc.freeze()
+        # Frozen, they are never visited. Unfrozen again, they count as old, and seldom are. That
+        # also keeps the caller's own objects collectable, unless it has chosen to freeze them.
+        stays_frozen = gc.get_freeze_count() > 0
+        gc.freeze()
+        if not stays_frozen:
             gc.unfreeze()
         if collecting:
             gc.enable()

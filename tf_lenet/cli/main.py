@@ -26,8 +26,9 @@ def main() -> NoReturn:
     log.propagate = False
     logging.getLogger("absl").setLevel(logging.ERROR)  # TensorFlow Datasets chatters through it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that every job tidies up.
+    gc.freeze()  # So `configure` freezes TensorFlow's objects too. One visit to them takes 0.3 s.
     status = run(sys.argv[1:])
-    gc.freeze()  # Or Python would search TensorFlow's million objects for garbage as it exits.
+    gc.freeze()  # Or Python would search all the rest for garbage as it exits.
     sys.exit(status)
 
 
