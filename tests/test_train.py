@@ -14,6 +14,7 @@ from PIL import Image
 
 import tf_lenet
 from tf_lenet.checkpoints.run_folder import RunFolder
+from tf_lenet.training import painter
 
 
 def test_the_default_command_gives_all_the_blogs_output_and_no_noise(monkeypatch):
@@ -37,6 +38,19 @@ def test_the_default_command_gives_all_the_blogs_output_and_no_noise(monkeypatch
     assert [int(row["examples"]) for row in history] == list(range(0, 60001, 6000))
     for name in "sample.png", "training.png":
         assert np.ptp(Image.open(f"checkpoints/{name}").convert("L")) > 200
+
+
+def test_a_second_process_draws_the_same_pictures_and_its_death_loses_nothing(monkeypatch):
+    history = [{"examples": n, "train_loss": 1 / n} for n in range(1, 2000)]  # More than a pipe.
+    subject = painter.Subject(history, "A $run$", mnist().test_images[0], 1, ("cat", "dog"))
+    expected = painter.paint(subject)
+    with painter.painter_apart() as alive, painter.painter_apart() as dead:
+        dead._process.kill()
+        for each in alive, dead:
+            each.begin(subject)
+        assert dead.finish() == expected
+        monkeypatch.delattr(painter, "paint")
+        assert alive.finish() == expected
 
 
 def test_a_terminal_gets_a_progress_bar_and_json_stays_clean(tiny_flags):

@@ -21,6 +21,7 @@ from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.training.chance import chance_note
 from tf_lenet.training.choices import ChosenRun
 from tf_lenet.training.loop import TrainingLoop
+from tf_lenet.training.painter import paint
 from tf_lenet.training.snapshots import Snapshots
 
 MAX_RUNS = 8  # Each holds its own copy of the training images.
@@ -102,7 +103,7 @@ class LiveRun:
         assert self._snapshots
         with RunFolder(path) as folder:
             if self.record.finished:
-                folder.publish(self._snapshots.files() | self._snapshots.pictures())
+                folder.publish(self._snapshots.files() | paint(self._snapshots.subject()))
             else:
                 folder.save_unfinished(self.record.steps, self._snapshots.files())
         self.saved_in, self._snapshots = path, None

@@ -1,15 +1,12 @@
-"""All the files of a run, made in memory: checkpoint, record, history and pictures."""
+"""All the files of a run, made in memory: checkpoint, record and history."""
 
 import functools
 
-from tf_lenet import plots
 from tf_lenet.checkpoints.file_names import (
-    CURVES_FILE,
     EVENTS_FILE,
     HISTORY_FILE,
     PREFIX,
     RECORD_FILE,
-    SAMPLE_FILE,
     STATE_FILE,
 )
 from tf_lenet.checkpoints.record import Row, digest
@@ -18,6 +15,7 @@ from tf_lenet.checkpoints.writer import CheckpointWriter
 from tf_lenet.disk.writing import Files, as_csv
 from tf_lenet.training.events import Events
 from tf_lenet.training.loop import TrainingLoop
+from tf_lenet.training.painter import Subject
 
 MAX_HISTOGRAMS = 50  # Of each weight, over a run.
 
@@ -52,10 +50,8 @@ class Snapshots:
             EVENTS_FILE: self._events.as_bytes(self._writer.saver.graph_def),
         }
 
-    def pictures(self) -> Files:
+    def subject(self) -> Subject:
+        """What its pictures show."""
         record, data, first = self.loop.record, self.loop.dataset, self.loop.rows[0]
-        class_name = plots.style.legible(data.info.class_names)[data.train_labels[first]]
-        return {
-            SAMPLE_FILE: plots.training.sample(data.train_images[first], class_name).as_file(),
-            CURVES_FILE: plots.training.curves(record.history, record.headline).as_file(),
-        }
+        image, label = data.train_images[first], data.train_labels[first]
+        return Subject(record.history, record.headline, image, label, data.info.class_names)

@@ -23,6 +23,7 @@ from tf_lenet.options import command
 from tf_lenet.text_tables import printable
 from tf_lenet.training.chance import chance_note
 from tf_lenet.training.loop import TrainingLoop
+from tf_lenet.training.painter import Painter
 from tf_lenet.training.reporting import Report, in_notebook, progress_stream
 from tf_lenet.training.runs import ResumedRun, Run
 from tf_lenet.training.signals import STOP_SIGNALS, noting
@@ -50,6 +51,7 @@ def supervise(
     save_every: float = math.inf,
     report: Report | None = None,
     keeps_files: bool = False,
+    painter: Painter | None = None,
 ) -> Snapshots:
     """Trains `run` to its end, and saves it if there is a folder. Returns the finished run.
 
@@ -96,7 +98,7 @@ def supervise(
         bar.close()
 
         if loop.done:
-            _finish(loop, folder, snapshots, say)
+            _finish(snapshots, folder, painter or Painter(), say)
             if report and (note := chance_note(record, loop.dataset)):
                 log.warning("%s", note)
         elif folder:
@@ -109,19 +111,18 @@ def supervise(
     return snapshots
 
 
-def _finish(
-    loop: TrainingLoop, folder: RunFolder | None, snapshots: Snapshots, say: Report
-) -> None:
-    record = loop.record
-    loop.finish()
+def _finish(snapshots: Snapshots, folder: RunFolder | None, painter: Painter, say: Report) -> None:
+    record = snapshots.loop.record
+    snapshots.loop.finish()
     if record.validation_accuracy is not None:
         say(f"Validation accuracy: {record.validation_accuracy:.4f}")
     say(f"Test accuracy: {record.test_accuracy:.4f}")
     say(f"Training: {record.train_seconds:.2f} s for {record.examples:,} examples")
     if folder:
+        painter.begin(snapshots.subject())
         files = snapshots.files()
         folder.save_unfinished(record.steps, files)  # If publishing fails, --resume has this.
-        if kept := folder.publish(files | snapshots.pictures()):
+        if kept := folder.publish(files | painter.finish()):
             say(f"The earlier run is kept in {kept}")
         say(f"Saved {folder.path / PREFIX}, with run.json, sample.png and training.png")
 

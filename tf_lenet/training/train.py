@@ -24,9 +24,10 @@ from tf_lenet.importers.sources import KerasModel, Source, name_of, open_source
 from tf_lenet.model import Model
 from tf_lenet.options import option
 from tf_lenet.outputs import check_run_outputs
-from tf_lenet.runtime import start_tensorflow
+from tf_lenet.runtime import cores, start_tensorflow
 from tf_lenet.training.conflicts import check_no_conflict
 from tf_lenet.training.data import data_for, stored_data
+from tf_lenet.training.painter import painter_apart
 from tf_lenet.training.reporting import print_progress
 from tf_lenet.training.runs import NewRun, Request, ResumedRun, Run
 
@@ -86,7 +87,7 @@ def train(
         resume: Carry on with the interrupted run in `checkpoint_dir`, with its stored settings.
         force: Replace a file in `checkpoint_dir` that belongs to no run, and keep a copy of it.
         device: "cpu", "gpu", or "auto" for a GPU if one works.
-        towers: The parts that each batch is split into, 1 to 8. Default: by the cores.
+        towers: The parts that each batch is split into, 1 to 32. Default: by the cores.
         save_every: Seconds between saves along the way.
         report: Is given each line of output. With None, there is none.
         configure: Call `tf_lenet.configure()` once all is checked, and hide from this process
@@ -144,6 +145,8 @@ def train(
                 pending = data_for([[*lineage, run.recipe]], dataset, data_dir, wishes)
             folder = _claim(checkpoint_dir, force, locks)
 
+        has_spare_core = configure and folder and cores() > 1
+        painter = locks.enter_context(painter_apart()) if has_spare_core else None
         chosen = start_tensorflow(device, configure)
         from tf_lenet.training.starting import run_from  # noqa: PLC0415
         from tf_lenet.training.supervise import supervise  # noqa: PLC0415
@@ -153,7 +156,7 @@ def train(
         else:
             run, data = run_from(source, hints, request, chosen)
         try:
-            loop = supervise(run, data, chosen, folder, save_every, report).loop
+            loop = supervise(run, data, chosen, folder, save_every, report, painter=painter).loop
         except OSError as error:
             raise LenetError(
                 f"Cannot save in {checkpoint_dir}: {error.strerror}. Earlier runs there are whole."
