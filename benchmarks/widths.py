@@ -40,7 +40,7 @@ def jobs(recipe: Recipe, shape: tuple[int, ...], tuned: bool) -> list[Callable[[
     plain = mock.patch("tf_lenet.v1.cpu.fast_blocks.leading_blocks", return_value=[])
     with contextlib.nullcontext() if tuned else plain:
         engine = make_engine("v1", network, initial_weights(network, recipe.start, 1), "cpu")
-        engine.start_training(recipe, images, labels, choose_towers(recipe, "cpu"))
+        engine.start_training(recipe, images, labels, choose_towers(recipe, network, "cpu"))
         work = [
             lambda: engine.logits(images[: 4 * steps * BATCH if steps > 1 else BATCH]),
             lambda: engine.run_steps(plan),

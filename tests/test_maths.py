@@ -244,14 +244,22 @@ def test_towers_change_only_rounding_and_a_seed_repeats_exactly(engine):
     ("name", "batch", "cores", "device", "expected"),
     [
         ("blog", 60, 1, "cpu", 1), ("blog", 60, 2, "cpu", 2), ("blog", 60, 96, "cpu", 8),
-        ("blog", 1, 4, "cpu", 1), ("blog", 1024, 3, "cpu", 6), ("blog", 60, 8, "gpu", 1),
+        ("blog", 1, 4, "cpu", 1), ("blog", 1024, 3, "cpu", 18), ("blog", 60, 8, "gpu", 1),
+        ("blog", 10_000, 3, "cpu", 30),
         ("improved", 256, 1, "cpu", 4), ("improved", 256, 96, "gpu", 4),
     ],
 )  # fmt: skip
 def test_the_number_of_towers(monkeypatch, name, batch, cores, device, expected):
     monkeypatch.setattr(tower_count, "cores", lambda: cores)
     recipe = change_recipe(load_recipe(name), {"batch_size": batch})
-    assert tower_count.choose_towers(recipe, device) == expected
+    network = recipe.architecture((28, 28, 1), 10)
+    assert tower_count.choose_towers(recipe, network, device) == expected
+
+
+def test_a_network_with_many_weights_is_not_split_into_turns(monkeypatch):
+    monkeypatch.setattr(tower_count, "cores", lambda: 2)
+    recipe = change_recipe(load_recipe("blog"), {"batch_size": 1024, "layers.fc1.units": 4000})
+    assert tower_count.choose_towers(recipe, recipe.architecture((28, 28, 1), 10), "cpu") == 2
 
 
 def test_scores_count_ties_as_argmax_does():

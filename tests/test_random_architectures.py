@@ -22,6 +22,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.v1.cpu.fast_blocks import leading_blocks
+from tf_lenet.v1.cpu.folding import fold_batch_norms
 from tf_lenet.v1.engine import V1Engine
 from tf_lenet.v1.graph import ACTIVATIONS
 
@@ -108,6 +109,30 @@ def test_the_graph_reader_rebuilds_any_chain(seed, tmp_path):
     np.testing.assert_allclose(
         tf_lenet.load("model", dataset="none").logits(images), expected, atol=2e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("conv", "layers_left"),
+    [
+        ({}, 4), ({"bias": False}, 4), ({"activation": "tanh"}, 5),
+        ({"connections": [[0], [1], [0, 2]]}, 5),
+    ],
+)  # fmt: skip
+def test_scoring_with_batch_norm_folded_in_gives_the_plain_layers_logits(conv, layers_left):
+    layers = [
+        {"name": "conv", "type": "conv", "filters": 3, "kernel": 3, **conv},
+        {"name": "norm", "type": "batch_norm", "activation": "elu"},
+        {"name": "pool", "type": "max_pool"},
+        {"name": "flatten", "type": "flatten"},
+        {"name": "out", "type": "dense"},
+    ]
+    network = load_recipe({"steps": 1, "layers": layers}).architecture((10, 10, 3), 4)
+    numbers = np.random.default_rng(0)
+    weights = {w.name: numbers.normal(size=w.shape).astype("f4") for w in network.weights}
+    weights["variance_norm"] **= 2
+    engine, images = V1Engine(network, weights, "cpu"), noise_data(network).test_images
+    assert relative_gap(engine.logits(images), engine.activations(images)["out"]) < 1e-5
+    assert len(fold_batch_norms(network.shaped_layers, weights)[0]) == layers_left
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -97,7 +97,7 @@ COMMANDS = {
             **HINTS,
             "resume": switch("Carry on with the interrupted run in --checkpoint_dir."),
             "save_every": Flag(flags.DEFINE_float, "Seconds between saves along the way.", 15),
-            "towers": whole("Parts to split each batch into, 1 to 8 (default: by the cores)."),
+            "towers": whole("Parts to split each batch into, 1 to 32 (default: by the cores)."),
             **DEVICE,
             **FORCE,
             **SHOW,

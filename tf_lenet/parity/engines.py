@@ -63,7 +63,7 @@ def parity(
     v1, twin = (make_engine(name, architecture, weights, device) for name in ("v1", "keras"))
     data = data or _noise(architecture)
     checks = compare_forward(v1, twin, data)
-    towers = choose_towers(recipe, device)
+    towers = choose_towers(recipe, architecture, device)
     planner = Planner(recipe, architecture, data, seed=0)
     for engine in v1, twin:
         engine.start_training(recipe, planner.images, planner.labels, towers)

@@ -64,7 +64,7 @@ class NewRun:
             engine=self.engine,
             seed=self.seed,
             device=device,
-            towers=choose_towers(recipe, device, self.towers),
+            towers=choose_towers(recipe, architecture, device, self.towers),
             parameters=architecture.parameters,
             versions={
                 "tf_lenet": __version__,

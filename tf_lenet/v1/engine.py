@@ -19,6 +19,7 @@ from tf_lenet.engine.towers import BatchResult, Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.update_rules import fresh_slots
 from tf_lenet.v1.cpu.fast_blocks import SCORING_DISCOUNT, apply_leading_layers
+from tf_lenet.v1.cpu.folding import fold_batch_norms
 from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 from tf_lenet.v1.session import new_session, quick_run, run_options
 from tf_lenet.v1.updates import apply_updates
@@ -93,20 +94,22 @@ class V1Engine(Engine):
         self, x: tf.Tensor, plan: Tensors | None = None, statistics: Tensors | None = None
     ) -> tf.Tensor:
         """The logits: for a training step if given its plan, else for scoring."""
-        shaped_layers = self.architecture.shaped_layers
+        shaped_layers, weights = self.architecture.shaped_layers, self._weights
         if self.device == "cpu":
+            if plan is None:
+                shaped_layers, weights = fold_batch_norms(shaped_layers, weights)
             images = x.shape[0] or self.chunk_size // SCORING_DISCOUNT
-            x, shaped_layers = apply_leading_layers(shaped_layers, x, self._weights, images)
+            x, shaped_layers = apply_leading_layers(shaped_layers, x, weights, images)
         for shaped in shaped_layers:
             layer = shaped.layer
             if isinstance(layer, layers.Dropout) and plan is not None and layer.keep_prob < 1:
                 # What is kept is scaled up, so that the next layer's input has the same mean.
                 x *= tf.cast(plan[f"keep_{layer.name}"], tf.float32) * (1 / layer.keep_prob)
             if isinstance(layer, layers.BatchNorm) and statistics is not None:
-                own = [self._weights[weight.name] for weight in shaped.weights]
+                own = [weights[weight.name] for weight in shaped.weights]
                 x = ACTIVATIONS[layer.activation](normalise_group(layer, x, own, statistics))
             else:
-                x = apply_layer(shaped, x, self._weights)
+                x = apply_layer(shaped, x, weights)
         return x
 
     @functools.cached_property
