@@ -25,23 +25,12 @@ from tf_lenet.descriptions.recipe_tables import by_dotted_key
 from tf_lenet.devices import Device
 from tf_lenet.engine.plan import Mix
 from tf_lenet.engine.tower_count import choose_towers
+from tf_lenet.engine_choice import DEFAULT_ENGINE
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
 
+DEFAULT_SEED = 1
 REHEARSED_SHARE = 0.75
-
-
-class Request(NamedTuple):
-    """What a caller of `train` asks of a new run."""
-
-    recipe: RecipeSource | None
-    changes: dict[str, Any]
-    dataset: DataSource | None
-    data_dir: Folder | None
-    wishes: Wishes
-    engine: str
-    seed: int
-    towers: int | None
 
 
 @dataclass(frozen=True)
@@ -106,6 +95,23 @@ class ResumedRun:
 
 
 Run = NewRun | ResumedRun
+
+
+class Request(NamedTuple):
+    """What a caller of `train` asks for. None stands for what was not given."""
+
+    recipe: RecipeSource | None
+    changes: dict[str, Any]
+    dataset: DataSource | None
+    data_dir: Folder | None
+    wishes: Wishes
+    engine: str | None
+    seed: int | None
+    towers: int | None
+
+    def run_of(self, as_written: Recipe, recipe: Recipe) -> NewRun:
+        seed = DEFAULT_SEED if self.seed is None else self.seed
+        return NewRun(as_written, recipe, self.engine or DEFAULT_ENGINE, seed, self.towers)
 
 
 def rehearsal_of(data: Dataset) -> Mix:

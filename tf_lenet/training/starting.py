@@ -67,7 +67,8 @@ def run_from(
     if kept_classes and recipe.start != as_written.start:
         raise LenetError("`start` would have no effect: all the weights are the model's.")
     architecture = recipe.architecture(data.info.image_shape, data.info.classes, is_new=False)
-    state = _weights(origin, architecture, recipe, renewed, request.seed)
+    run = request.run_of(as_written, recipe)
+    state = _weights(origin, architecture, recipe, renewed, run.seed)
 
     then = origin.recipe
     goes_on = (
@@ -97,9 +98,7 @@ def run_from(
             f"Of {given.name}, only the training settings are used: the network is the model's."
         )
     mix = rehearsal_of(rehearsed) if rehearsed else None
-    run = NewRun(
-        as_written, recipe, request.engine, request.seed, request.towers, start, state, mix
-    )
+    run = dataclasses.replace(run, start=start, state=state, mix=mix)
     return run, dataclasses.replace(data, notes=tuple(notes))
 
 

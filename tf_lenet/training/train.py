@@ -13,25 +13,22 @@ from tf_lenet.checkpoints.finding import DEFAULT_FOLDER
 from tf_lenet.checkpoints.run_folder import RunFolder
 from tf_lenet.checkpoints.verifying import VerifiedCheckpoint
 from tf_lenet.datasets.describing import Wishes
-from tf_lenet.datasets.locating import DataSource, Folder, is_own_name, locate
+from tf_lenet.datasets.locating import DataSource, Folder, is_own_name
 from tf_lenet.descriptions.recipe import checked_seed
-from tf_lenet.descriptions.recipe_changes import Settings, change_recipe, flag_changes
-from tf_lenet.descriptions.recipe_files import RecipeSource, load_lineage
+from tf_lenet.descriptions.recipe_changes import Settings, flag_changes
+from tf_lenet.descriptions.recipe_files import RecipeSource
 from tf_lenet.devices.choosing import check_device
 from tf_lenet.engine_choice import DEFAULT_ENGINE, check_engine
 from tf_lenet.errors import LenetError
-from tf_lenet.importers.sources import KerasModel, Source, name_of, open_source
+from tf_lenet.importers.sources import KerasModel, Source, open_source
 from tf_lenet.model import Model
 from tf_lenet.options import option
 from tf_lenet.outputs import check_run_outputs
 from tf_lenet.runtime import cores, start_tensorflow
-from tf_lenet.training.conflicts import check_no_conflict
-from tf_lenet.training.data import data_for, stored_data
+from tf_lenet.training.beginning import new_run, resumed_run, started_run
 from tf_lenet.training.painter import painter_apart
 from tf_lenet.training.reporting import print_progress
-from tf_lenet.training.runs import NewRun, Request, ResumedRun, Run
-
-DEFAULT_SEED = 1
+from tf_lenet.training.runs import Request
 
 
 @checked_arguments
@@ -99,6 +96,7 @@ def train(
     started = time.perf_counter()
     check_engine(engine or DEFAULT_ENGINE)
     check_device(device)
+    checked_seed(seed or 0)
     if not save_every >= 0:
         raise LenetError(f"{option('save_every')} must be 0 seconds or more, not {save_every}.")
     changes = flag_changes(
@@ -110,51 +108,24 @@ def train(
         train_examples=train_examples,
     )
     wishes = Wishes.checked(kind, image_size)
+    request = Request(recipe, changes, dataset, data_dir, wishes, engine, seed, towers)
     hints = {"pixels": pixels, "copy": copy, "keep_prob": keep_prob}
     source = _source(start_from, hints, None if resume else checkpoint_dir)
 
-    with contextlib.ExitStack() as locks:
-        run: Run
+    with contextlib.ExitStack() as held:
         if resume:
-            folder = _claim(checkpoint_dir, force, locks)
-            run = ResumedRun.found_in(folder)
-            place = locate(dataset, None)
-            choices: dict[str, Any] = {
-                "engine": engine,
-                "seed": seed,
-                "dataset": place.name,
-                "towers": towers,
-            }
-            choices |= {
-                "kind": kind,
-                "image_size": wishes.size,
-                "start_from": source and name_of(source),
-            }
-            check_no_conflict(run.record, recipe, changes, choices)
-            pending = stored_data(run.record.data, place.own or place.idx_folder or data_dir)
+            folder = _claim(checkpoint_dir, force, held)
+            begin = resumed_run(request, source, folder)
         else:
-            seed = checked_seed(DEFAULT_SEED if seed is None else seed)
-            request = Request(
-                recipe, changes, dataset, data_dir, wishes, engine or DEFAULT_ENGINE, seed, towers
-            )
-            if source is None:
-                lineage = load_lineage(recipe or "blog")
-                run = NewRun(
-                    lineage[-1], change_recipe(lineage[-1], changes), request.engine, seed, towers
-                )
-                pending = data_for([[*lineage, run.recipe]], dataset, data_dir, wishes)
-            folder = _claim(checkpoint_dir, force, locks)
+            begin = started_run(request, source, hints) if source else new_run(request)
+            folder = _claim(checkpoint_dir, force, held)
 
         has_spare_core = configure and folder and cores() > 1
-        painter = locks.enter_context(painter_apart()) if has_spare_core else None
+        painter = held.enter_context(painter_apart()) if has_spare_core else None
         chosen = start_tensorflow(device, configure)
-        from tf_lenet.training.starting import run_from  # noqa: PLC0415
         from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
-        if source is None or resume:
-            data = pending.get()
-        else:
-            run, data = run_from(source, hints, request, chosen)
+        run, data = begin(chosen)
         try:
             loop = supervise(run, data, chosen, folder, save_every, report, painter=painter).loop
         except OSError as error:
@@ -196,10 +167,10 @@ def _source(
     return source
 
 
-def _claim(path: Folder | None, force: bool, locks: contextlib.ExitStack) -> RunFolder | None:
+def _claim(path: Folder | None, force: bool, held: contextlib.ExitStack) -> RunFolder | None:
     """The folder, locked against other trainings and checked to be safe to save in."""
     if path is None:
         return None
-    folder = locks.enter_context(RunFolder(Path(path).expanduser()))
+    folder = held.enter_context(RunFolder(Path(path).expanduser()))
     check_run_outputs(folder, force)
     return folder
