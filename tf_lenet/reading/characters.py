@@ -16,14 +16,10 @@ from tf_lenet.pictures.marks import Mark
 from tf_lenet.pictures.measures import ink_boxes, to_grey
 from tf_lenet.pictures.rows import SIGNS, Row, lines_of
 from tf_lenet.pictures.writing import Writing, find_writing
+from tf_lenet.reading.spaces import spaces_in
 
 Box = tuple[int, int, int, int]  # Left, top, right, bottom, in the upright picture's pixels.
 
-# Gaps, as shares of the row's height. A space is one that is this much wider than the row's
-# narrow ones. If even those are WIDE, the digits stand each for itself.
-WIDER, WIDE = 0.45, 1.8
-PRINTED_SPACE = 0.25
-EVEN = 0.1  # Digits whose heights differ by less than this share are taken for print.
 CLEAR_CENTRE = 0.5
 SLASH_LEAN = 0.2  # Across, over down: how much further a slash leans than the digits round it.
 
@@ -59,7 +55,7 @@ def characters_in(
     for line in lines_of(writing.rows):
         for row in line:
             first = "" if not characters else "\n" if row is line[0] else " "
-            for mark, before in zip(row.marks, [first, *_spaces(row)], strict=True):
+            for mark, before in zip(row.marks, [first, *spaces_in(row)], strict=True):
                 box = _in_original(mark.box, picture, writing.turns)
                 sign = mark.name if mark.name in SIGNS else ""
                 image = None if sign else preparing.image_of(_ink_of(mark, grey, writing), data)
@@ -106,42 +102,6 @@ def _may_be_slash(mark: Mark, row: Row) -> bool:
         return False
     leans = [other.lean for other in row.characters if other.name != "1"]
     return bool(leans and mark.lean > max(float(np.median(leans)), 0) + SLASH_LEAN)
-
-
-def _spaces(row: Row) -> list[str]:
-    """What stands between each two marks: a space, or nothing."""
-    boxes = np.array([mark.box for mark in row.marks]) / row.height
-    is_print = _is_print(boxes[[mark.name.isdigit() for mark in row.marks]])
-    # In print, a 1 has as much room as any digit, and a point about half of that.
-    rooms = np.array([0.3 if mark.name in SIGNS else 0.6 for mark in row.marks]) * is_print
-    spare = (rooms - (boxes[:, 2] - boxes[:, 0])).clip(0) / 2
-    gaps = (boxes[1:, 0] - spare[1:] - np.maximum.accumulate(boxes[:, 2] + spare)[:-1]).clip(0)
-    if not len(gaps):
-        return []
-    is_sign = np.array([mark.name in SIGNS for mark in row.marks])
-    usual = (
-        gaps
-        if is_print or (is_sign[1:] | is_sign[:-1]).all()
-        else gaps[~(is_sign[1:] | is_sign[:-1])]
-    )
-    narrow = np.quantile(usual, 0.25, method="lower")
-    wider = narrow + PRINTED_SPACE if is_print and narrow < WIDER else 1.5 * narrow + WIDER
-    spaces = gaps > (wider if narrow < WIDE else 1)
-    # A point or a comma belongs to the digit before it, unless it is nearer to the next.
-    leads = np.append(gaps[1:] < gaps[:-1] / 2, False)
-    is_point = np.array([mark.name in ".," for mark in row.marks[1:]])
-    # A typewriter's point has as much room before it as after.
-    is_centred = np.append(False, is_point[:-1] & (gaps[1:] < gaps[:-1] + PRINTED_SPACE))
-    return [" " if space else "" for space in spaces & (leads | ~is_point) & ~is_centred]
-
-
-def _is_print(boxes: Array) -> bool:
-    """Whether these digits, sized in shares of their row's height, stand between two lines."""
-    if len(boxes) < 2:
-        return False
-    left, top, _, bottom = boxes.T
-    line = np.interp(left, left[[0, -1]], bottom[[0, -1]])
-    return bool(np.ptp(bottom - top) < EVEN and np.ptp(bottom - line) < EVEN)
 
 
 def _in_original(box: tuple[float, ...], picture: Picture, turns: int) -> Box:
