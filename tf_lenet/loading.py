@@ -84,8 +84,8 @@ def model_of(source: Source, hints: Hints, engine: str, device: Device) -> Model
         model.use_data(hints.dataset, hints.data_dir)
         log.info("%s", source.description)
     else:
-        architecture, weights, data, origins, raw = import_model(source, hints)
-        model = Model(architecture, weights, data, None, engine, device, origins, raw)
+        architecture, weights, data, origins, raw, dataset = import_model(source, hints)
+        model = Model(architecture, weights, data, None, engine, device, origins, raw, dataset)
         if locate(hints.dataset, hints.data_dir).own is not None:
             model.use_data(hints.dataset, hints.data_dir)
     model.files = files_read(source)

@@ -49,6 +49,7 @@ class Fitted(NamedTuple):
     data: DataInfo
     origins: dict[str, str]
     takes_raw_values: bool
+    dataset: Dataset | None  # That of `data`, if it is published and so loaded whole.
 
 
 def import_model(source: Source, hints: Hints) -> Fitted:
@@ -96,7 +97,8 @@ def import_model(source: Source, hints: Hints) -> Fitted:
         doubt,
     ]
     log.warning("%s", " ".join(filter(None, sentences)))
-    return Fitted(architecture, imported.weights, info, imported.origins, scaling is None)
+    published = data if place.own is None else None
+    return Fitted(architecture, imported.weights, info, imported.origins, not scaling, published)
 
 
 def _own_data(place: Location, imported: Imported, scaling: Scaling, bare: DataInfo) -> Dataset:
