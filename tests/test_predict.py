@@ -31,6 +31,18 @@ def test_each_kind_of_picture_is_read(model, path):
     assert reading.as_json()["text"] == path.name.split("_")[0]
 
 
+def test_photos_read_side_by_side_give_what_each_gives_alone(model, monkeypatch):
+    monkeypatch.setattr("tf_lenet.reading.predict.cores", lambda: 4)
+    readings = list(predict(model.engine, model.data, [PICTURES / "readable"]))
+    assert len(readings) > 20
+    for reading in readings:
+        alone = model.read(reading.source)
+        assert reading.text == alone["text"] == reading.source.name.partition("_")[0]
+        assert [list(d.character.box) for d in reading.digits] == [
+            d["box"] for d in alone["digits"]
+        ]
+
+
 def test_refused_files_get_errors_and_the_others_are_still_read(cli):
     row = PICTURES / "readable" / "871_row_of_three.png"
     arguments = ["predict", "--checkpoint=pretrained", PICTURES / "refused", "gone.png", row]

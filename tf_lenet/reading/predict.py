@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,11 @@ from tf_lenet.pictures.files import Picture, list_pictures, read_picture
 from tf_lenet.pictures.preparing import NO_DIGIT
 from tf_lenet.reading.characters import Character, characters_in
 from tf_lenet.reading.naming import Named, named
+from tf_lenet.runtime import cores
 
 FILES_AT_ONCE = 128  # They share one call of the network, and only their small crops are kept.
+MAX_THREADS = 8  # Each may hold 100 MB for a photo.
+THUMBNAIL_BYTES = 4096
 
 
 @dataclass
@@ -91,7 +95,13 @@ def read_one(engine: Engine, data: DataInfo, source: Path | Picture) -> Reading:
 
 def _read(engine: Engine, data: DataInfo, sources: Sequence[Path | Picture]) -> list[Reading]:
     readings = list(map(Reading, sources))
-    name_marks(engine, data, readings, [_characters(reading, data) for reading in readings])
+    # A photo's time is spent in NumPy, SciPy and Pillow, which let other threads run. A thumbnail's
+    # is spent in Python, where threads only get in each other's way.
+    files = [source for source in sources if isinstance(source, Path) and os.path.isfile(source)]
+    photos = sum(file.stat().st_size > THUMBNAIL_BYTES for file in files)
+    with ThreadPoolExecutor(max(min(photos, cores(), MAX_THREADS), 1)) as pool:
+        found = list(pool.map(_characters, readings, itertools.repeat(data)))
+    name_marks(engine, data, readings, found)
     return readings
 
 
