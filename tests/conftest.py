@@ -1,5 +1,7 @@
+import gc
 import json
 import logging
+import os
 import shutil
 import signal
 from typing import NamedTuple
@@ -8,6 +10,9 @@ import pytest
 
 import tf_lenet
 
+# As the command line does, for speed.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.freeze()
 tf_lenet.configure()  # Before anything imports TensorFlow.
 
 import tensorflow as tf  # noqa: E402

@@ -180,3 +180,11 @@ def test_format_1_keeps_the_letters_that_it_had_as_it_had_them(monkeypatch, name
     images = then.test_images.swapaxes(1, 2) if tidied else then.test_images
     assert np.array_equal(data.test_images, images)
     assert np.array_equal(data.train_labels, then.train_labels - tidied)
+
+
+def test_no_caller_can_change_the_mnist_that_the_next_one_gets():
+    first = load_dataset("mnist")
+    first.test_labels[:] = 0
+    with pytest.raises(ValueError, match="read-only"):
+        first.test_images[:] = 0
+    assert load_dataset("mnist").test_labels[:3].tolist() == [7, 2, 1]

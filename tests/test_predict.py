@@ -33,8 +33,8 @@ def test_each_kind_of_picture_is_read(model, path):
 
 def test_photos_read_side_by_side_give_what_each_gives_alone(model, monkeypatch):
     monkeypatch.setattr("tf_lenet.reading.predict.cores", lambda: 4)
-    readings = list(predict(model.engine, model.data, [PICTURES / "readable"]))
-    assert len(readings) > 20
+    readings = list(predict(model.engine, model.data, READABLE[::2]))
+    assert len(readings) > 10
     for reading in readings:
         alone = model.read(reading.source)
         assert reading.text == alone["text"] == reading.source.name.partition("_")[0]

@@ -1,5 +1,6 @@
 """Loads a data set from the package, a folder of IDX files or TensorFlow Datasets."""
 
+import functools
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -87,16 +88,18 @@ def _read(name: str | None, folder: Path | None) -> tuple[str, idx.Splits]:
         stated, paths = idx.find_files(folder, name)
         return stated, idx.read_splits(paths)
     if name is None or name == "mnist":
-        return "mnist", _shipped_mnist()
+        return "mnist", _shipped_mnist(SHIPPED_MNIST)
     return name, tfds.load(name)
 
 
-def _shipped_mnist() -> idx.Splits:
-    for line in (SHIPPED_MNIST / "SHA256SUMS").read_text().splitlines():
+@functools.lru_cache(1)
+def _shipped_mnist(folder: Path) -> idx.Splits:
+    """A command may ask several times. The images are read-only, and `_tidy` copies the labels."""
+    for line in (folder / "SHA256SUMS").read_text().splitlines():
         digest, name = line.split()
-        if hashlib.sha256((SHIPPED_MNIST / name).read_bytes()).hexdigest() != digest:
-            raise LenetError(f"{SHIPPED_MNIST / name} fails its checksum. Install tf-lenet again.")
-    return idx.read_splits(idx.find_files(SHIPPED_MNIST, None)[1])
+        if hashlib.sha256((folder / name).read_bytes()).hexdigest() != digest:
+            raise LenetError(f"{folder / name} fails its checksum. Install tf-lenet again.")
+    return idx.read_splits(idx.find_files(folder, None)[1])
 
 
 def _identify(folder: Path, asked: str | None, stated: str, fingerprint: tuple[str, ...]) -> str:

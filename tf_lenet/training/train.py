@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -120,8 +121,9 @@ def train(
             begin = started_run(request, source, hints) if source else new_run(request)
             folder = _claim(checkpoint_dir, force, held)
 
-        has_spare_core = configure and folder and cores() > 1
-        painter = held.enter_context(painter_apart()) if has_spare_core else None
+        # While TensorFlow loads, all cores but one are idle.
+        has_spare_core = configure and "tensorflow" not in sys.modules and cores() > 1
+        painter = held.enter_context(painter_apart()) if folder and has_spare_core else None
         chosen = start_tensorflow(device, configure)
         from tf_lenet.training.supervise import supervise  # noqa: PLC0415
 
