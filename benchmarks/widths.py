@@ -1,4 +1,7 @@
-"""python -m benchmarks.widths: v1's tuned convolutions against its plain ones, on many networks."""
+"""python -m benchmarks.widths: v1's tuned convolutions against its plain ones, on many networks.
+
+Those for which the engine chooses the plain way are left out.
+"""
 
 import contextlib
 import itertools
@@ -21,6 +24,10 @@ from tf_lenet.engine_choice import make_engine
 from tf_lenet.maths.initial_weights import initial_weights
 from tf_lenet.text_tables import table
 
+tf_lenet.configure()  # Before TensorFlow is imported.
+
+from tf_lenet.v1.cpu.fast_blocks import MIN_SCORED, leading_blocks  # noqa: E402
+
 FILTERS = (6, 16), (16, 32), (32, 64), (64, 128), (256, 512)
 KERNELS = 3, 5, 7
 IMAGES = (28, 28, 1), (32, 32, 3), (64, 64, 3), (128, 128, 1)
@@ -30,7 +37,7 @@ BATCH = 32
 
 
 def jobs(recipe: Recipe, shape: tuple[int, ...], tuned: bool) -> list[Callable[[], object]]:
-    """Scoring and training, both warmed up."""
+    """Scoring many, scoring the fewest that are ever tuned, and training; all warmed up."""
     network = recipe.architecture(shape, 10)
     steps = int(WORK / network.multiply_adds / BATCH) + 1
     images = np.random.default_rng(0).integers(0, 256, (4 * steps * BATCH, *shape), np.uint8)
@@ -43,6 +50,7 @@ def jobs(recipe: Recipe, shape: tuple[int, ...], tuned: bool) -> list[Callable[[
         engine.start_training(recipe, images, labels, choose_towers(recipe, network, "cpu"))
         work = [
             lambda: engine.logits(images[: 4 * steps * BATCH if steps > 1 else BATCH]),
+            lambda: [engine.logits(images[:MIN_SCORED]) for _ in range(steps)],
             lambda: engine.run_steps(plan),
         ]
         for job in work:
@@ -51,8 +59,6 @@ def jobs(recipe: Recipe, shape: tuple[int, ...], tuned: bool) -> list[Callable[[
 
 
 def main(_: list[str]) -> None:
-    tf_lenet.configure()
-
     rows = []
     for shape, kernel, filters in itertools.product(IMAGES, KERNELS, FILTERS):
         changes = {"batch_size": BATCH, "validation": 0, "layers.fc1.units": 16}
@@ -62,10 +68,14 @@ def main(_: list[str]) -> None:
         network = recipe.architecture(shape, 10)
         if network.multiply_adds > MOST_WORK:
             continue
+        if not leading_blocks(
+            network.shaped_layers, BATCH // choose_towers(recipe, network, "cpu")
+        ):
+            continue
         pairs = zip(jobs(recipe, shape, False), jobs(recipe, shape, True), strict=True)
-        seconds = [np.min([list(map(timed, pair)) for _ in range(3)], axis=0) for pair in pairs]
+        seconds = [np.min([list(map(timed, pair)) for _ in range(9)], axis=0) for pair in pairs]
         rows.append([f"{shape} {kernel} {filters}", *(f"{a / b:.2f}" for a, b in seconds)])
-    print(table(["Image, kernel, filters", "Scoring: plain / tuned", "Training"], rows))
+    print(table(["Image, kernel, filters", "Scoring: plain / tuned", "A few", "Training"], rows))
 
 
 if __name__ == "__main__":

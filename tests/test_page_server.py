@@ -79,12 +79,20 @@ def test_the_maps_are_the_models_own(page, model):
     assert unit["value"] == pytest.approx(outputs["conv2"][0, 5, 8, 3], abs=1e-6)
 
 
-def test_the_twins_gap_is_measured(page, model):
-    twin, image = tf_lenet.load("pretrained", engine="keras"), mnist().test_images[8]
-    gap = np.abs(model.predict(image) - twin.predict(image)).max()
-    assert page.ask("models/0/twin", image.tobytes())["probabilities"] == pytest.approx(
-        gap, abs=1e-12
+def test_the_twins_gap_is_measured(page, model, monkeypatch):
+    image = mnist().test_images[8]
+    sound = page.ask("models/0/twin", image.tobytes())
+    assert max(*sound["layers"], sound["probabilities"]) < 1e-4
+
+    activations = tf_lenet.twin.KerasEngine._activations
+    monkeypatch.setattr(
+        tf_lenet.twin.KerasEngine, "_activations", lambda self, x: activations(self, x / 2)
     )
+    ours, halved = model.activations(image), model.activations(image / 510)
+    gaps = {name: np.abs(ours[name] - halved[name]).max() for name in ours}
+    broken = page.ask("models/0/twin", image.tobytes())
+    assert broken["layers"][0] == pytest.approx(gaps["conv1"], rel=1e-3)
+    assert broken["probabilities"] == pytest.approx(gaps["probabilities"], rel=1e-2)
 
 
 def test_the_worst_mistakes_come_first(page, model):

@@ -154,7 +154,7 @@ def test_the_fast_blocks_compute_the_plain_graphs_function_and_gradients(seed):
         ] + [{"name": "flatten", "type": "flatten"}, {"name": "out", "type": "dense"}]
         table = {"name": "blocks", "steps": 1, "batch_size": 16, "layers": layers}
         recipe = msgspec.convert(table | {"start": {"bias": 0.1}}, Recipe)
-        shape = (pick.randint(24, 32), pick.randint(24, 32), pick.choice([1, 3]))
+        shape = (pick.randint(24, 32), pick.randint(24, 32), 1)
         architecture = Architecture.build(recipe.layers, shape, 3)
         if len(leading_blocks(architecture.shaped_layers, images=8)) == 2:
             break
@@ -188,6 +188,16 @@ def test_the_fast_way_is_for_narrow_networks_and_enough_images(filters, images, 
     changes = {f"layers.conv{n}.filters": count for n, count in enumerate(filters, 1)}
     network = change_recipe(load_recipe("blog"), changes).architecture((28, 28, 1), 10)
     assert len(leading_blocks(network.shaped_layers, images)) == blocks
+
+
+def test_a_few_images_are_scored_the_plain_way_and_many_the_fast_way():
+    model = tf_lenet.load("pretrained", device="cpu")
+    images = model.dataset().test_images
+    for count, is_fast in (15, False), (16, True):
+        logits = model.logits(images[:count])
+        kinds = {op.type for op in model.engine.graph.get_operations()}
+        assert ("BatchMatMulV2" in kinds) == is_fast
+        assert relative_gap(logits, model.activations(images[:count])["logits"]) < 1e-5
 
 
 @pytest.mark.parametrize("engine", ["v1", "keras"])

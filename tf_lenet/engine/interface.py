@@ -90,8 +90,8 @@ class Engine(ABC):
             ) from error
 
     @abstractmethod
-    def _scorer(self) -> Callable[[Array], Array]:
-        """A function from a chunk of float images to logits, which threads may call at once."""
+    def _scorer(self, count: int) -> Callable[[Array], Array]:
+        """From a chunk of `count` float images to their logits. Threads may call it at once."""
 
     def finite_logits(self, images: Array) -> Array:
         return checked_finite(self.logits(images))
@@ -101,9 +101,9 @@ class Engine(ABC):
 
     def logits(self, images: Array) -> Array:
         """Scores any number of images in chunks, so that working memory does not grow."""
-        with self.on_device():
-            score = self._scorer()
         size = self.chunk_size
+        with self.on_device():
+            score = self._scorer(min(len(images), size))
         logits = np.empty((len(images), self.architecture.classes), np.float32)
 
         def score_chunk(start: int) -> None:

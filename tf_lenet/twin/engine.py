@@ -103,7 +103,7 @@ class KerasEngine(Engine):
 
         return _trace(logits, tf.TensorSpec([None, *self.architecture.input_shape]))
 
-    def _scorer(self) -> Callable[[Array], Array]:
+    def _scorer(self, count: int) -> Callable[[Array], Array]:
         logits = self._traced_logits
         return lambda images: logits(tf.constant(images)).numpy()
 

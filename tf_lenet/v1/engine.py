@@ -18,7 +18,7 @@ from tf_lenet.engine.stretch import run_stretch
 from tf_lenet.engine.towers import BatchResult, Tensors, Training, run_towers
 from tf_lenet.maths.batch_norm import normalise_group
 from tf_lenet.maths.update_rules import fresh_slots
-from tf_lenet.v1.cpu.fast_blocks import SCORING_DISCOUNT, apply_leading_layers
+from tf_lenet.v1.cpu.fast_blocks import MIN_SCORED, SCORING_DISCOUNT, apply_leading_layers
 from tf_lenet.v1.cpu.folding import fold_batch_norms
 from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 from tf_lenet.v1.session import new_session, quick_run, run_options
@@ -38,6 +38,7 @@ class V1Engine(Engine):
         with self.graph.as_default():
             self._images = tf.placeholder(tf.float32, [None, *architecture.input_shape])
             self._packed = pack(self._state)
+        self._scorers: dict[bool, Callable[[Array], Array]] = {}
 
     def get_state(self) -> Arrays:
         return unpack(self._run(self._packed), self._state)
@@ -112,11 +113,16 @@ class V1Engine(Engine):
                 x = apply_layer(shaped, x, weights)
         return x
 
-    @functools.cached_property
-    def _run_logits(self) -> Callable[[Array], Array]:
-        with self.graph.as_default():
-            logits = self._forward(self._images)
-        return quick_run(self._session, logits, self._images, own_thread=self.device == "cpu")
+    def _scorer(self, count: int) -> Callable[[Array], Array]:
+        tuned = self.device == "cpu" and count >= MIN_SCORED
+        if tuned not in self._scorers:
+            with self.graph.as_default():
+                last = self.architecture.layers[-1].name
+                logits = self._forward(self._images) if tuned else self._layer_outputs[last]
+            self._scorers[tuned] = quick_run(
+                self._session, logits, self._images, own_thread=self.device == "cpu"
+            )
+        return self._scorers[tuned]
 
     @functools.cached_property
     def _layer_outputs(self) -> Tensors:
@@ -125,9 +131,6 @@ class V1Engine(Engine):
             for shaped in self.architecture.shaped_layers:
                 x = outputs[shaped.layer.name] = apply_layer(shaped, x, self._weights)
         return outputs
-
-    def _scorer(self) -> Callable[[Array], Array]:
-        return self._run_logits
 
     def _hold(self, arrays: Arrays) -> dict[str, tf.Variable]:
         """Puts arrays in variables, by way of placeholders, so the graph itself stays small."""

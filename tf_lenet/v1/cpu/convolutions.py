@@ -80,12 +80,12 @@ class Geometry(NamedTuple):
 
 def patches_gain(geometry: Geometry, images: int) -> bool:
     """Whether `by_patches` keeps up with the plain convolution, in training on so many images."""
-    rows, columns, channels, filters = geometry
+    rows, columns, channels, _ = geometry
     return (
-        images >= MIN_IMAGES
+        channels == 1  # In colour, the plain convolution is as quick.
+        and images >= MIN_IMAGES
         and max(rows.inputs, columns.inputs) <= MAX_SIDE
-        and (rows.taps + 1) * (columns.taps + 1) * channels <= MAX_PATCH
-        and (channels == 1 or filters < FILLING_FILTERS)
+        and (rows.taps + 1) * (columns.taps + 1) <= MAX_PATCH
     )
 
 
@@ -102,8 +102,8 @@ def by_patches(geometry: Geometry, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Ten
 
     Args:
         geometry: The convolution's sizes.
-        x: [height * width * channels, images].
-        kernel: [kernel height, kernel width, channels, filters].
+        x: [height * width, images], of one channel.
+        kernel: [kernel height, kernel width, 1, filters].
         bias: [filters].
 
     Returns:
@@ -134,23 +134,23 @@ def _patch_tables(geometry: Geometry) -> tuple[Array, Array]:
         placements: [entries * 4, taps + 1]. A 1 marks the tap that multiplies each entry, in each
             of the kernel's four positions.
     """
-    rows, columns, channels, _ = geometry
-    patch = (rows.taps + 1, columns.taps + 1, channels)
+    rows, columns, *_ = geometry
+    patch = (rows.taps + 1, columns.taps + 1)
 
     # Cut the patches out of an image whose pixels are their own row numbers in x. The margins get
     # the number of the row of zeros, and each patch ends with that of the row of ones.
-    inputs = np.arange(rows.inputs * columns.inputs * channels, dtype=np.int32)
-    margins = [(axis.margin, axis.period - axis.inputs) for axis in (rows, columns)] + [(0, 0)]
-    padded = np.pad(inputs.reshape(rows.inputs, -1, channels), margins, constant_values=len(inputs))
+    inputs = np.arange(rows.inputs * columns.inputs, dtype=np.int32)
+    margins = [(axis.margin, axis.period - axis.inputs) for axis in (rows, columns)]
+    padded = np.pad(inputs.reshape(rows.inputs, -1), margins, constant_values=len(inputs))
     windows = np.lib.stride_tricks.sliding_window_view(padded, patch)[::2, ::2]
     sources = windows.reshape(-1, math.prod(patch)).T
     sources = np.pad(sources, [(0, 1), (0, 0)], constant_values=len(inputs) + 1)
 
     # Number the taps too, and lay them in each corner of a patch. -1 marks an entry that the kernel
     # does not cover there.
-    taps = np.arange(rows.taps * columns.taps * channels).reshape(rows.taps, -1, channels)
+    taps = np.arange(rows.taps * columns.taps).reshape(rows.taps, -1)
     positions = [
-        np.pad(taps, [(down, 1 - down), (right, 1 - right), (0, 0)], constant_values=-1).ravel()
+        np.pad(taps, [(down, 1 - down), (right, 1 - right)], constant_values=-1).ravel()
         for down in (0, 1)
         for right in (0, 1)
     ]
@@ -166,7 +166,7 @@ def spectrum_gains(geometry: Geometry, images: int) -> bool:
     costs the same for any number of images.
     """
     rows, columns, channels, filters = geometry
-    is_worth_it = rows.taps * columns.taps >= MIN_TAPS and images >= channels / 2
+    is_worth_it = rows.taps * columns.taps >= MIN_TAPS and images >= 0.75 * channels
     return is_worth_it and channels * filters <= MAX_LINKS
 
 

@@ -21,6 +21,7 @@ from tf_lenet.v1.graph import ACTIVATIONS, apply_layer
 # The plain convolution is at its worst in its gradients. So scoring gains only as much as training
 # does on a fifth of the images.
 SCORING_DISCOUNT = 5
+MIN_SCORED = 16  # Images. The plain layers score fewer sooner, as they are fewer ops.
 
 
 class Block(NamedTuple):
