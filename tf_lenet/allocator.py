@@ -1,8 +1,8 @@
 """Gives each thread memory of its own for TensorFlow's tensors.
 
 With oneDNN, large tensors come from one pool, so a core is often handed memory that another core
-has just written. Where the two share no cache, as on many AMD processors, that nearly doubles the
-time of scoring. glibc's malloc keeps an arena for each thread.
+has just written. Where the two share no cache, as on many AMD processors, scoring then takes
+1.6 times as long. glibc's malloc keeps an arena for each thread.
 """
 
 import ctypes
