@@ -256,6 +256,11 @@ def test_the_number_of_towers(monkeypatch, name, batch, cores, device, expected)
     assert tower_count.choose_towers(recipe, network, device) == expected
 
 
+@pytest.mark.parametrize("towers", [-1, 0, 33])
+def test_an_impossible_number_of_towers_is_refused(refusal, towers):
+    assert "between 1 and 32" in refusal("train", f"--towers={towers}")
+
+
 def test_a_network_with_many_weights_is_not_split_into_turns(monkeypatch):
     monkeypatch.setattr(tower_count, "cores", lambda: 2)
     recipe = change_recipe(load_recipe("blog"), {"batch_size": 1024, "layers.fc1.units": 4000})

@@ -43,6 +43,18 @@ def test_photos_read_side_by_side_give_what_each_gives_alone(model, monkeypatch)
         ]
 
 
+def test_a_csv_of_pictures_says_which_answers_are_sure(cli):
+    photo = ROOT / "examples" / "photo.jpg"
+    cli("predict", "--checkpoint=pretrained", photo, "none.png", "--output=a.csv", status=1)
+    lines = Path("a.csv").read_text().splitlines()
+    assert lines == ["ImageId,Label,Sure", f"{photo},27054,True", "none.png,,False"]
+
+
+def test_no_images_are_not_blamed_on_their_labels(model):
+    with pytest.raises(tf_lenet.LenetError, match="no images"):
+        model.evaluate(np.zeros((0, 28, 28)), [])
+
+
 def test_refused_files_get_errors_and_the_others_are_still_read(cli):
     row = PICTURES / "readable" / "871_row_of_three.png"
     arguments = ["predict", "--checkpoint=pretrained", PICTURES / "refused", "gone.png", row]

@@ -100,6 +100,7 @@ def test_conflicting_flags_and_nothing_to_resume(cli, refusal, tiny, tiny_flags)
         "--towers=7",
     ):
         assert flag.split("=")[0] + " conflicts" in refusal("train", "--resume", flag)
+    assert "--set=activation conflicts" in refusal("train", "--resume", "--set=activation=tanh")
     assert (
         "Resuming at step 100"
         in cli("train", "--resume", "--seed=1", "--steps=150", *tiny_flags).out

@@ -176,6 +176,8 @@ class Model:
         if images is None or labels is None:
             raise LenetError("Give both images and labels, or neither.")
         logits = self.logits(images)
+        if not len(logits):
+            raise LenetError("There are no images to score.")
         numbers = checked_labels(labels, len(logits), self.data)
         return metrics.evaluation(logits, numbers, self.data.class_names)
 

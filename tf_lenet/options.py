@@ -39,3 +39,8 @@ def command(name: str, **values: str | int) -> str:
     return (
         " ".join([name, *options]) if _in_shell.get() else f"tf_lenet.{name}({', '.join(options)})"
     )
+
+
+def how_to_install(extra: str) -> str:
+    """It may have come from a clone, a wheel or a git URL."""
+    return f"install tf-lenet again with its `{extra}` extra (in a clone: pip install '.[{extra}]')"

@@ -97,7 +97,9 @@ COMMANDS = {
             **HINTS,
             "resume": switch("Carry on with the interrupted run in --checkpoint_dir."),
             "save_every": Flag(flags.DEFINE_float, "Seconds between saves along the way.", 15),
-            "towers": whole("Parts to split each batch into, 1 to 32 (default: by the cores)."),
+            "towers": whole(
+                "Parts to split each batch into, up to 32 (default: by cores and size)."
+            ),
             **DEVICE,
             **FORCE,
             **SHOW,
@@ -123,7 +125,9 @@ COMMANDS = {
         {
             **CHECKPOINT,
             **ENGINE,
-            "output": text("Write the answers in this CSV file, as ImageId,Label."),
+            "output": text(
+                "Write the answers in this CSV file, as ImageId,Label; for pictures, also Sure."
+            ),
             "plot": text(
                 "Draw what was found in the first 12 files, in this PNG, PDF or SVG file."
             ),

@@ -13,7 +13,7 @@ from tf_lenet.devices.environment import environment
 from tf_lenet.devices.trial import problem_here, trial_of
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import tensorflow as tf
-from tf_lenet.options import option
+from tf_lenet.options import how_to_install, option
 
 Problems = list[str | None]  # For each card, why it cannot be used, or None if it can.
 
@@ -121,5 +121,5 @@ def _why_none_is_listed() -> str:
     if not tf.test.is_built_with_cuda():
         return f"{reason}; this build of it has no CUDA support"
     if not importlib.util.find_spec("nvidia"):
-        return f"{reason}; to install the CUDA libraries, run `pip install '.[gpu]'`"
+        return f"{reason}; for the CUDA libraries, {how_to_install('gpu')}"
     return reason

@@ -23,7 +23,8 @@ def choose_towers(
             raise LenetError(f"With batch norm, the towers are the recipe's {groups} groups.")
         return groups
     if requested is not None:
-        if not 1 <= requested <= (most := min(MAX_TOWERS, recipe.batch_size)):
+        most = min(MAX_TOWERS, recipe.batch_size)
+        if not 1 <= requested <= most:
             raise LenetError(f"towers must be between 1 and {most}, not {requested}.")
         return requested
     if device == "gpu":

@@ -18,7 +18,7 @@ from tf_lenet.errors import LenetError
 from tf_lenet.export.formats import FORMATS, add_class_names
 from tf_lenet.export.quantizing import write_int8
 from tf_lenet.export.trained import Trained
-from tf_lenet.options import option
+from tf_lenet.options import how_to_install, option
 from tf_lenet.outputs import Outputs
 from tf_lenet.silence import silenced
 
@@ -62,8 +62,7 @@ class Export:
             )
         if missing := [n for n in FORMATS[format].needs if not importlib.util.find_spec(n)]:
             raise LenetError(
-                f"{format} needs {' and '.join(missing)}."
-                " Install the extra: pip install '.[export]'."
+                f"{format} needs {' and '.join(missing)}, so {how_to_install('export')}."
             )
         self.format, self.path, self.quantize = format, path, quantize
 

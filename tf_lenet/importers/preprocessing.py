@@ -23,7 +23,8 @@ def with_preprocessing(
         raise OtherDataError(
             f"it takes {show_shape(network.input_shape)} images in {network.classes} classes, but"
             f" {data.name} has {show_shape(data.image_shape)} in {data.classes}."
-            f" Give its {option('dataset')}, or {option('dataset', 'none')}"
+            f" Give its {option('dataset')}; or, if nothing is to be scored,"
+            f" {option('dataset', 'none')}"
         )
     layers = list(network.layers)
     if scaling and (scaling.scale, scaling.offset) != (1, 0):

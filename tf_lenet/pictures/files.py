@@ -33,7 +33,7 @@ EXTENSIONS = frozenset(
 # How PNG, GIF and AVIF files start: this tells a broken picture from another kind of file.
 SIGNATURE = re.compile(rb"\x89PNG|GIF8|....ftyp(avi[fs]|mif1|msf1)", re.DOTALL)
 
-_USE_A_PICTURE = "Use a PNG, JPEG, HEIC, WebP, GIF, BMP or TIFF file."
+_USE_A_PICTURE = "Use a PNG, JPEG, HEIC, WebP, AVIF, GIF, BMP or TIFF file."
 _NOT_A_PICTURE = f"Not a picture, or not in a known format. {_USE_A_PICTURE}"
 _DAMAGED = "The file is cut short or damaged. Save or copy it again."
 _TOO_LARGE = f"The picture is too large: the limit is {MAX_PIXELS // 10**6} megapixels. Shrink it."

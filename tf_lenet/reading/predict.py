@@ -20,7 +20,7 @@ from tf_lenet.reading.characters import Character, characters_in
 from tf_lenet.reading.naming import Named, named
 from tf_lenet.runtime import cores
 
-FILES_AT_ONCE = 128  # They share one call of the network, and only their small crops are kept.
+FILES_AT_ONCE = 32  # They share one call of the network. More would keep the answers waiting.
 MAX_THREADS = 8  # Each may hold 100 MB for a photo.
 THUMBNAIL_BYTES = 4096
 

@@ -37,13 +37,19 @@ def check_no_conflict(
         "image_size": record.data.image_shape[:2],
     }
     then["start_from"] = record.start.source if record.start else None
-    conflicts = [key for key, value in choices.items() if value not in (None, then[key])]
-    conflicts += [key for key in changes if change_recipe(stored, {key: changes[key]}) != stored]
-    run = f"{record.recipe} on {record.dataset}, {record.engine} engine, seed {record.seed}"
+    conflicts = [option(key) for key, value in choices.items() if value not in (None, then[key])]
+    conflicts += [
+        option(key.split(".")[-1]) if key in (*FLAG_KEYS, "train_examples") else option("set", key)
+        for key in changes
+        if change_recipe(stored, {key: changes[key]}) != stored
+    ]
+    run = (
+        f"{record.recipe} on {record.dataset}, {record.engine} engine, towers {record.towers},"
+        f" seed {record.seed}"
+    )
     if conflicts:
-        flags = ", ".join(option(key.split(".")[-1]) for key in conflicts)
         raise LenetError(
-            f"{flags} conflicts with the interrupted run ({run})."
+            f"{', '.join(conflicts)} conflicts with the interrupted run ({run})."
             f" {option('resume', True)} needs no other settings."
         )
     repeated = {**changes, **({"dataset": record.dataset} if choices["dataset"] else {})}

@@ -85,7 +85,7 @@ def train(
         resume: Carry on with the interrupted run in `checkpoint_dir`, with its stored settings.
         force: Replace a file in `checkpoint_dir` that belongs to no run, and keep a copy of it.
         device: "cpu", "gpu", or "auto" for a GPU if one works.
-        towers: The parts that each batch is split into, 1 to 32. Default: by the cores.
+        towers: The parts that each batch is split into, up to 32. Default: by cores and size.
         save_every: Seconds between saves along the way.
         report: Is given each line of output. With None, there is none.
         configure: Call `tf_lenet.configure()` once all is checked, and hide from this process

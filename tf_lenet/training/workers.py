@@ -25,7 +25,7 @@ from tf_lenet.disk.writing import Files
 from tf_lenet.errors import LenetError
 from tf_lenet.lazy import distributed
 from tf_lenet.lazy import tensorflow as tf
-from tf_lenet.options import spelled_for_shell
+from tf_lenet.options import how_to_install, spelled_for_shell
 from tf_lenet.runtime import configure, cores, start_tensorflow
 from tf_lenet.training.processes import SeparateProcesses
 from tf_lenet.training.runs import NewRun
@@ -72,7 +72,7 @@ def local(data: Dataset, runs: int, device: str) -> Iterator[tuple[Executor, Dat
 def cluster(address: str, data: Dataset, device: str) -> Iterator[tuple[Executor, Any]]:
     """The executor, and a stand-in for `data`, which is sent only once."""
     if not importlib.util.find_spec("distributed"):
-        raise LenetError("--scheduler needs Dask. Install the extra: pip install '.[cluster]'.")
+        raise LenetError(f"A scheduler needs Dask, so {how_to_install('cluster')}.")
     try:
         client = distributed.Client(address, timeout=10)
     except (OSError, ValueError) as error:

@@ -60,7 +60,8 @@ def run(flags: FlagValues, *paths: str) -> int:
             print(f"Error: {tables.source(result)}: {result['error']}", file=sys.stderr)
         elif flags.json or not (table and output):  # A table's thousands of lines go in the file.
             print_result(flags, result, tables.reading)
-        rows.append({"ImageId": result.get("row", result["file"]), "Label": result.get("text")})
+        row = {"ImageId": result.get("row", result["file"]), "Label": result.get("text")}
+        rows.append(row if table else row | {"Sure": result.get("sure", False)})
     if output:
         outputs.write({output: as_csv(rows)})
         print(f"Wrote {len(rows):,} rows in {output}.", file=sys.stderr)
