@@ -7,6 +7,7 @@ import pytest
 from helpers import REFERENCE, mnist
 
 import tf_lenet
+from tf_lenet.cli.port_table import port_table
 from tf_lenet.descriptions.architecture import Architecture
 from tf_lenet.descriptions.layers import Layer
 from tf_lenet.errors import LenetError
@@ -231,3 +232,12 @@ def test_the_command_gives_json(cli):
     result = cli("parity", *flags, status=1).json
     assert (result["ok"], result["checks"][-1]["ok"]) == (False, False)
     assert [result["first_difference"][key] for key in ("layer", "cause")] == ["conv1", "weights"]
+
+
+def test_a_strangers_layer_name_cannot_reverse_the_verdict():
+    name = "conv\u202e1"
+    check = {"name": name, "difference": 1, "tolerance": 0, "ok": False}
+    difference = {"layer": name, "cause": None}
+    text = port_table({"checks": [check], "first_difference": difference, "notes": []})
+    assert text.isascii()
+    assert text.count(ascii(name)) == 2
