@@ -80,14 +80,16 @@ def test_the_maps_are_the_models_own(page, model):
 
 
 def test_the_twins_gap_is_measured(page, model, monkeypatch):
-    image = mnist().test_images[8]
+    twin, image = tf_lenet.load("pretrained", engine="keras"), mnist().test_images[8]
+    gap = np.abs(model.predict(image) - twin.predict(image)).max()
     sound = page.ask("models/0/twin", image.tobytes())
+    assert sound["probabilities"] == pytest.approx(gap, abs=1e-12)
     assert max(*sound["layers"], sound["probabilities"]) < 1e-4
 
-    activations = tf_lenet.twin.KerasEngine._activations
-    monkeypatch.setattr(
-        tf_lenet.twin.KerasEngine, "_activations", lambda self, x: activations(self, x / 2)
-    )
+    kind = tf_lenet.twin.KerasEngine
+    activations, logits = kind._activations, kind.logits
+    monkeypatch.setattr(kind, "_activations", lambda self, x: activations(self, x / 2))
+    monkeypatch.setattr(kind, "logits", lambda self, x: logits(self, x / 2))
     ours, halved = model.activations(image), model.activations(image / 510)
     gaps = {name: np.abs(ours[name] - halved[name]).max() for name in ours}
     broken = page.ask("models/0/twin", image.tobytes())

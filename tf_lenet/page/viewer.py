@@ -168,6 +168,9 @@ class Viewer:
         """The largest difference between the two engines, in each layer and in the result."""
         image, weights = self._image(pixels), self._weights()
         ours, twins = (self._outputs(engine, image, weights) for engine in ("v1", "keras"))
+        for engine, outputs in ("v1", ours), ("keras", twins):
+            with self._model(engine, weights) as model:  # As it scores, which rounds differently.
+                outputs["probabilities"] = model.predict(as_floats(image))[0]
         gaps = {name: float(np.abs(ours[name] - twins[name]).max()) for name in ours}
         layers = [gaps[layer.name] for layer in self.architecture.layers]
         return {"layers": layers, "probabilities": gaps["probabilities"]}
